@@ -48,13 +48,24 @@ def test_each_path_equals_the_reference(path, dtype, width):
     assert torch.equal(whole[:, 1], before[:, 1])
 
 
-@pytest.mark.parametrize("width", [WORDS * 32 - 7, WORDS * 32 + 45])
-def test_a_large_batch_that_shares_its_rows(width, monkeypatch):
-    monkeypatch.setattr("simulator.sampling.apply_cpu._LARGE_BATCH_BYTES", 0)
-    masks = random_masks(0) * 16
-    logits = torch.randn(len(masks), width)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
+@pytest.mark.parametrize("width", [32_768, 30_001, 33_000])
+@pytest.mark.parametrize("batch_bytes", [0, 1 << 40])
+def test_runs_of_allowed_and_forbidden_tokens_in_and_out_of_the_cache(dtype, width, batch_bytes):
+    class Batch(torch.Tensor):
+        nbytes = batch_bytes
+
+    rng, masks = np.random.default_rng(width), []
+    for changes in (0, 1, 3, 10, 40, 400) * 2:
+        flips = np.zeros(32_768, bool)
+        flips[rng.integers(len(flips), size=changes)] = True
+        flips[0] = len(masks) < 6
+        row = np.packbits(np.logical_xor.accumulate(flips), bitorder="little").view(np.int32)
+        row.flags.writeable = False
+        masks.append(Mask(row, tuple(rng.integers(len(flips), size=changes % 4).tolist())))
+    logits = torch.randn(len(masks), width, dtype=dtype)
     expected = reference(logits, masks)
-    apply_masks(logits, masks)
+    apply_masks(logits.as_subclass(Batch), masks)
     assert torch.equal(logits, expected)
 
 
