@@ -14,7 +14,8 @@ from simulator.experiments.plots import distribution_plot, metrics_plot
 from simulator.experiments.store import Record, Store, write_whole
 from simulator.experiments.summary import Summary
 from simulator.experiments.tables import NOTE, tables
-from simulator.explain.page import components, view_of
+from simulator.explain.page import components
+from simulator.explain.view import view_of
 from simulator.sampling.trace import Trace
 
 _PLOTS = (

@@ -129,6 +129,20 @@ def _explored(start: Position) -> Dfa:
     return Dfa(edges, accepting, frozenset(explorer.omissions))
 
 
+def _live(edges: list[dict[int, CharSet]], accepting: list[bool]) -> set[int]:
+    """With escapes and exponents left out, some states may lead nowhere."""
+    sources: list[list[int]] = [[] for _ in edges]
+    for state, out in enumerate(edges):
+        for to in out:
+            sources[to].append(state)
+    live: set[int] = set()
+    reached = {state for state, accepts in enumerate(accepting) if accepts}
+    while reached:
+        live |= reached
+        reached = {source for state in reached for source in sources[state]} - live
+    return live
+
+
 def _regrouped(edges: dict[int, CharSet], groups: dict[int, int]) -> dict[int, CharSet]:
     merged: dict[int, CharSet] = {}
     for to, chars in edges.items():
@@ -139,10 +153,7 @@ def _regrouped(edges: dict[int, CharSet], groups: dict[int, int]) -> dict[int, C
 
 def minimal_dfa(start: Position) -> Dfa:
     edges, accepting, omissions = _explored(start)
-    # With escapes and exponents left out, some states may lead nowhere.
-    live = {state for state, accepts in enumerate(accepting) if accepts}
-    while more := [state for state, out in enumerate(edges) if state not in live and not live.isdisjoint(out)]:
-        live.update(more)
+    live = _live(edges, accepting)
     if 0 not in live:
         raise TooLarge("every text needs an escape or an exponent, and those are not drawn")
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import asdict
+from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -93,7 +95,8 @@ class Diagram:
     def marks(self, text: str) -> list[Mark]:
         """Where the automaton stands before each character and after the last, for as long as it can follow."""
         state, marks = 0, [self._marks[0]]
-        for piece in _CHARACTER.findall(text):
+        for found in _CHARACTER.finditer(text):
+            piece = found[0]
             if len(piece) > 1 and self._dfa.next(state, "\\") is None:
                 # An escape is one character of a string, and is not drawn.
                 following = self._dfa.next(state, chr(int(piece[2:], 16))) if len(piece) > 2 else None
@@ -135,11 +138,17 @@ class Diagrams:
 
     def __init__(self, constraint: Constraint) -> None:
         self._constraint = constraint
-        self._demands = Demands(constraint.source) if constraint.kind == "schema" else None
+        self._known: dict[Hashable, Diagram | str] = {}
+
+    @cached_property
+    def _demands(self) -> Demands:
+        if self._constraint.kind != "schema":
+            raise InputError("only a schema has fields")
+        return Demands(self._constraint.source)
 
     def whole(self) -> Diagram:
         kind, source = self._constraint.kind, self._constraint.source
-        if self._demands:
+        if kind == "schema":
             root = self._demands.root
             return self._of_subschema(root, "this schema", "; draw one field" * ("properties" in root.keywords))
         if kind == "other":
@@ -150,13 +159,11 @@ class Diagrams:
             part = Lark(source, **(asdict(options) if options else {}))
         else:
             part = Regex(source) if kind == "regex" else Choice(source)
-        return _drawn(start_of(part.rule(Alphabet(), b"")), "this grammar")
+        return _or_refusal(_drawn(start_of(part.rule(Alphabet(), b""))), "this grammar")
 
     def of_field(self, field: str) -> Diagram:
         """A field is named as in reasons, such as `lines[0].price`, or by the JSON Pointer of its subschema."""
         demands = self._demands
-        if demands is None:
-            raise InputError("only a schema has fields")
         if field[:1] in "/":
             try:
                 return self._of_subschema(demands.referenced(demands.root, "#" + quote(field)), field or "this schema")
@@ -176,17 +183,26 @@ class Diagrams:
         return self._of_subschema(found[0], field)
 
     def _of_subschema(self, subschema: Subschema, name: str, advice: str = "") -> Diagram:
-        assert self._demands is not None
-        whitespace = self._constraint.whitespace
-        start = self._demands.start([Demand(subschema)], whitespace, self._constraint.key_order)
-        if not start:
-            raise TooLarge(f"cannot draw {name}: on its own it is refused, or nothing satisfies it")
-        return _drawn(start, name, advice)
+        # A large schema says the same of many fields, each in its own words.
+        structure = {key: value for key, value in subschema.schema.items() if key not in ("title", "description")}
+        key = repr(structure), subschema.source.context
+        if key not in self._known:
+            start = self._demands.start([Demand(subschema)], self._constraint.whitespace, self._constraint.key_order)
+            if not start:
+                raise TooLarge(f"cannot draw {name}: on its own it is refused, or nothing satisfies it")
+            self._known[key] = _drawn(start)
+        return _or_refusal(self._known[key], name, advice)
 
 
-def _drawn(start: Position, name: str, advice: str = "") -> Diagram:
+def _drawn(start: Position) -> Diagram | str:
+    """The diagram, or why it is too large."""
     try:
         return Diagram(minimal_dfa(start))
     except TooLarge as error:
-        cause = str(error)
-        raise TooLarge(f"the automaton of {name} is too large to draw: {cause}{advice * (';' not in cause)}") from None
+        return str(error)
+
+
+def _or_refusal(drawn: Diagram | str, name: str, advice: str = "") -> Diagram:
+    if isinstance(drawn, str):
+        raise TooLarge(f"the automaton of {name} is too large to draw: {drawn}{advice * (';' not in drawn)}")
+    return drawn

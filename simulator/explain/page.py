@@ -13,8 +13,6 @@ from typing import Any
 from simulator.explain.view import view_of
 from simulator.sampling.trace import Trace
 
-__all__ = ["Page", "components", "document", "script_json", "view_of", "web_file"]
-
 _COMPONENTS = ("elements.js", "automaton.js", "output.js", "step.js", "viewer.js")
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'"
 _DOCUMENT = """<!doctype html>
@@ -40,7 +38,7 @@ def web_file(name: str) -> str:
     return (files("simulator.explain") / "web" / name).read_text(encoding="utf-8")
 
 
-def script_json(value: Any) -> str:
+def _script_json(value: Any) -> str:
     """JSON that cannot end the script element that holds it."""
     return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
 
@@ -50,14 +48,14 @@ def components(*more: str) -> str:
     """The script element that defines `StrictSimulator.show(element, view)`. A page needs it once."""
     code = "\n".join(map(web_file, (*_COMPONENTS, *more)))
     return (
-        f'<script>(() => {{\n"use strict";\nconst STYLE = {script_json(web_file("style.css"))};\n{code}}})();</script>'
+        f'<script>(() => {{\n"use strict";\nconst STYLE = {_script_json(web_file("style.css"))};\n{code}}})();</script>'
     )
 
 
 def document(title: str, entry: str, data: Any, *more: str) -> str:
     """A page that calls one of `StrictSimulator`'s functions with the data."""
     return _DOCUMENT.format(
-        policy=_POLICY, title=html.escape(title), data=script_json(data), components=components(*more), entry=entry
+        policy=_POLICY, title=html.escape(title), data=_script_json(data), components=components(*more), entry=entry
     )
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.console import Console
+from rich.segment import Segments
 from rich.text import Text
 
 from simulator.errors import InputError
@@ -59,7 +60,8 @@ def _print(lines: Sequence[Text]) -> None:
     for line in lines:
         line.rstrip()
     with console.capture() as capture:
-        console.print(Text("\n").join(lines))
+        # Printing a Text would lay it out first, which takes most of the time and changes nothing here.
+        console.print(Segments(segment for line in lines for segment in line.render(console, end="\n")))
     # In UTF-8 whatever the locale, as all results are.
     sys.stdout.buffer.write(capture.get().encode())
     sys.stdout.buffer.flush()
@@ -93,20 +95,22 @@ def _output(trace: Trace) -> list[Text]:
     tokens = Text("  ")
     for step, piece in zip(trace.steps, trace.pieces(), strict=True):
         tokens.append(legible(piece), _STYLES[step.kind])
-    lines = [Text(heading, "bold"), tokens]
+    lines = [Text.styled(heading, "bold"), tokens]
     if trace.departure:
         reason = f"  Leaves the schema at step {trace.departure.step + 1}: {trace.departure.reason}"
-        lines.append(Text(legible(reason), "red"))
+        lines.append(Text.styled(legible(reason), "red"))
     if trace.closed_early:
-        lines.append(Text("  The token budget wrote the end", "red"))
+        lines.append(Text.styled("  The token budget wrote the end", "red"))
     if trace.stop_reason != "complete":
-        lines.append(Text(legible(f"  Cut off ({trace.stop_reason})"), "red"))
+        lines.append(Text.styled(legible(f"  Cut off ({trace.stop_reason})"), "red"))
     return [*lines, Text()]
 
 
 def _table(trace: Trace) -> list[Text]:
     width = max(_width([_token(step.text) for step in trace.steps]), 5)
-    lines = [Text(f"step  {'token':{width}}  {'':9}  allowed  removed  the model's first choice, if masked", "bold")]
+    lines = [
+        Text.styled(f"step  {'token':{width}}  {'':9}  allowed  removed  the model's first choice, if masked", "bold")
+    ]
     for number, step in enumerate(trace.steps, 1):
         token = _token(step.text)
         line = Text.assemble(f"{number:4}  ", (token, _STYLES[step.kind]), _padding(token, width))
@@ -149,7 +153,7 @@ def print_trace(trace: Trace) -> None:
         count = f"{len(call_outs)} step{'s' * (len(call_outs) > 1)}"
         lines += [
             Text(),
-            Text(f"Overruled inside a value at {count}: the result is valid, but may be wrong.", "bold red"),
+            Text.styled(f"Overruled inside a value at {count}: the result is valid, but may be wrong.", "bold red"),
         ]
     for number, step in call_outs[:_MOST_CALL_OUTS]:
         lines += [Text(), *_candidates(trace, step, number)]

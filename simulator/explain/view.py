@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import asdict
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -45,72 +44,75 @@ def _schema_lines(value: Any, pointer: str, lead: str, tail: str) -> Iterator[tu
     yield indent + text[-1] + tail, pointer
 
 
-def _lines(constraint: Constraint) -> list[tuple[str, str]]:
-    if constraint.kind in ("schema", "choice"):
-        return list(_schema_lines(constraint.source, "", "", ""))
-    return [(line, "") for line in str(constraint.source or "A composition of parts.").splitlines()]
+class _Drawing:
+    """What is shown of a constraint, whichever trace it is shown with."""
+
+    def __init__(self, constraint: Constraint) -> None:
+        self._source, self._diagrams = constraint.source, Diagrams(constraint)
+        self._by_pointer: dict[str, Diagram | str] = {}
+        if constraint.kind in ("schema", "choice"):
+            self.lines = list(_schema_lines(constraint.source, "", "", ""))
+        else:
+            self.lines = [(line, "") for line in str(constraint.source or "A composition of parts.").splitlines()]
+        whole = self.diagram("")
+        is_small = isinstance(whole, Diagram) and len(whole.accepting) <= _STATES_OF_A_WHOLE
+        self.by_field = constraint.kind == "schema" and not is_small
+
+    def diagram(self, pointer: str) -> Diagram | str:
+        """The diagram of a subschema, or of the whole for an empty pointer; or why there is none."""
+        if pointer not in self._by_pointer:
+            try:
+                self._by_pointer[pointer] = self._diagrams.of_field(pointer) if pointer else self._diagrams.whole()
+            except InputError as error:
+                cause = str(error).partition("; ")[0]
+                self._by_pointer[pointer] = f"{cause[:1].upper()}{cause[1:]}."
+        return self._by_pointer[pointer]
+
+    @cached_property
+    def is_enforceable(self) -> bool:
+        """With strict off the schema may be one that the engine refuses. No departure from it then means nothing."""
+        try:
+            normalise(self._source)
+        except InputError:
+            return False
+        return True
 
 
-@lru_cache(maxsize=256)
-def _diagram(constraint_json: str, pointer: str | None) -> Diagram | str:
-    """A diagram, or why there is none. Reports and the playground ask for the same ones again and again."""
-    try:
-        diagrams = Diagrams(_CONSTRAINT.validate_python(json.loads(constraint_json)))
-        return diagrams.whole() if pointer is None else diagrams.of_field(pointer)
-    except InputError as error:
-        return re.sub("^.", lambda first: first[0].upper(), str(error).partition("; ")[0]) + "."
-
-
-@lru_cache(maxsize=64)
-def _is_enforceable(schema_json: str) -> bool:
-    """With strict off the schema may be one that the engine refuses. No departure from it then means nothing."""
-    try:
-        normalise(json.loads(schema_json))
-    except InputError:
-        return False
-    return True
+@lru_cache(maxsize=16)
+def _drawing(constraint_json: str) -> _Drawing:
+    """Reports and the playground show one constraint again and again."""
+    return _Drawing(_CONSTRAINT.validate_python(json.loads(constraint_json)))
 
 
 class _Pictures:
     """Chooses a diagram for each step, and the place in it."""
 
-    def __init__(self, constraint: Constraint) -> None:
-        self._key = json.dumps(asdict(constraint))
-        whole = _diagram(self._key, None)
-        is_small = isinstance(whole, Diagram) and len(whole.accepting) <= _STATES_OF_A_WHOLE
-        self._by_field = constraint.kind == "schema" and not is_small
-        self._numbers: dict[str | None, int] = {}
-        self.drawn: list[dict[str, Any]] = []
-
-    def _number(self, pointer: str | None) -> int:
-        if pointer not in self._numbers:
-            self._numbers[pointer] = len(self.drawn)
-            diagram = _diagram(self._key, pointer)
-            if isinstance(diagram, str):
-                self.drawn.append({"pointer": pointer, "note": diagram})
-            else:
-                edges = [[edge.source, edge.target, edge.pieces, edge.is_choice] for edge in diagram.edges]
-                self.drawn.append(
-                    {"pointer": pointer, "note": diagram.note, "accepting": diagram.accepting, "edges": edges}
-                )
-        return self._numbers[pointer]
+    def __init__(self, drawing: _Drawing) -> None:
+        self._drawing = drawing
+        self.numbers: dict[tuple[Diagram | str, bool], int] = {}
+        """Of each diagram that was chosen, with whether it is of one field."""
 
     def along(self, trace: Trace) -> Iterator[tuple[int, Mark | None]]:
         data, spot = trace.text.encode(errors="replace"), Spot()
-        known: dict[tuple[str | None, int], list[Mark]] = {}
+        known: dict[tuple[str, int], list[Mark]] = {}
         for step in trace.steps:
-            pointer, start = None, 0
-            if self._by_field and not step.pointers:
-                pointer = ""
-            elif self._by_field:
+            pointer, start = "", 0
+            if self._drawing.by_field and step.pointers:
                 spot = spot.read(data[: step.offset])
                 pointer, start = step.pointers[0], _value_start(spot, step, data)
-            diagram = _diagram(self._key, pointer)
+            diagram = self._drawing.diagram(pointer)
             if (pointer, start) not in known:
                 text = data[start:].decode(errors="ignore")
                 known[pointer, start] = diagram.marks(text) if isinstance(diagram, Diagram) else []
             marks, read = known[pointer, start], len(data[start : step.offset].decode(errors="ignore"))
-            yield self._number(pointer), marks[read] if read < len(marks) else None
+            number = self.numbers.setdefault((diagram, bool(pointer)), len(self.numbers))
+            yield number, marks[read] if read < len(marks) else None
+
+
+def _diagram_view(diagram: Diagram | str, is_field: bool) -> dict[str, Any]:
+    if isinstance(diagram, str):
+        return {"is_field": is_field, "note": diagram}
+    return {"is_field": is_field, "note": diagram.note, "accepting": diagram.accepting, "edges": diagram.edges}
 
 
 def _value_start(spot: Spot, step: Step, data: bytes) -> int:
@@ -132,7 +134,8 @@ def view_of(*traces: Trace) -> dict[str, Any]:
         raise InputError("give at least one trace")
     shown = sorted((one for trace in traces for one in (trace.strict_off, trace) if one), key=lambda one: one.strict)
     constraint = shown[-1].constraint
-    pictures = _Pictures(constraint)
+    drawing = _drawing(json.dumps(_CONSTRAINT.dump_python(constraint)))
+    pictures = _Pictures(drawing)
     reasons: dict[tuple[str, str | None, str | None], int] = {}
 
     def step_view(step: Step, piece: str, picture: tuple[int, Mark | None]) -> dict[str, Any]:
@@ -146,9 +149,19 @@ def view_of(*traces: Trace) -> dict[str, Any]:
             ]
             for one in step.candidates
         ]
-        fields = ("token", "text", "path", "pointers", "allowed", "removed", "mask_us")
-        view = {name: getattr(step, name) for name in fields} | ({} if piece == step.text else {"piece": piece})
-        return view | {"kind": step.kind, "candidates": candidates, "diagram": picture[0], "mark": picture[1]}
+        return {
+            "token": step.token,
+            "text": step.text,
+            "path": step.path,
+            "pointers": step.pointers,
+            "allowed": step.allowed,
+            "removed": step.removed,
+            "mask_us": step.mask_us,
+            "kind": step.kind,
+            "candidates": candidates,
+            "diagram": picture[0],
+            "mark": picture[1],
+        } | ({} if piece == step.text else {"piece": piece})
 
     views = [
         {
@@ -156,7 +169,7 @@ def view_of(*traces: Trace) -> dict[str, Any]:
             for name in ("model", "prompt", "strict", "settings", "vocabulary_size", "stop_reason")
         }
         | {
-            "is_checked": trace.strict or _is_enforceable(json.dumps(constraint.source)),
+            "is_checked": trace.strict or drawing.is_enforceable,
             "closed_early": trace.closed_early,
             "departure": trace.departure and asdict(trace.departure),
             "steps": list(map(step_view, trace.steps, trace.pieces(), pictures.along(trace))),
@@ -166,8 +179,8 @@ def view_of(*traces: Trace) -> dict[str, Any]:
     return {
         "kind": constraint.kind,
         "title": _TITLES[constraint.kind],
-        "lines": _lines(constraint),
+        "lines": drawing.lines,
         "traces": views,
         "reasons": list(reasons),
-        "diagrams": pictures.drawn,
+        "diagrams": [_diagram_view(*chosen) for chosen in pictures.numbers],
     }

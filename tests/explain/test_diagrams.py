@@ -104,6 +104,15 @@ def test_what_cannot_be_drawn(schema, field, words):
         diagrams.of_field(field) if field else diagrams.whole()
 
 
+def test_fields_that_differ_only_in_words_share_a_picture():
+    fields = {name: {"title": name, "const": value} for name, value in {"a": 1, "b": 1, "c": True}.items()}
+    schema = {"type": "object", "properties": fields, "required": list(fields)}
+    view = view_of(load_model("random").generate("", schema=schema, trace=True, seed=0).trace)
+    shown = {step["path"]: step["diagram"] for step in view["traces"][0]["steps"]}
+    assert shown["a"] == shown["b"]
+    assert ["".join(view["diagrams"][shown[name]]["edges"][0].pieces) for name in "ac"] == ["1", "true"]
+
+
 def test_a_lark_grammar_is_drawn_with_its_options():
     part = Lark('start: "a"\nother: "b" | "b" X | "b" Y\nX: /c+/\nY: /c+d?/', start="other", resolve_conflicts=True)
     trace = load_model("random").generate("", grammar=part, trace=True, seed=0).trace

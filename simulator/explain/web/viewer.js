@@ -133,7 +133,7 @@ class Viewer {
   }
 
   drawDiagram({ diagram, mark, path }) {
-    const name = diagram.pointer ? ["Automaton of", h("code", {}, visible(path))] : "Automaton";
+    const name = diagram.is_field ? ["Automaton of", h("code", {}, visible(path))] : "Automaton";
     const box = diagram.edges && h("div", { class: "picture", tabindex: 0, role: "group", "aria-label": "Automaton" }, drawAutomaton(diagram, mark));
     const where = !diagram.edges ? "" : mark ? "Minimised. The mark shows where it stands before this token. " : "Minimised. The output is not on it. ";
     put(this.automaton, h("h2", {}, name, h("small", {}, where + visible(diagram.note))), box);
