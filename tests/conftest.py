@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -22,6 +23,21 @@ def smollm2():
     from simulator.sampling import load_model
 
     return load_model("HuggingFaceTB/SmolLM2-135M-Instruct", device="cpu")
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    """Runs `simulator` in a new folder, and gives its exit code, output and errors."""
+    from simulator.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["simulator", *arguments])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    monkeypatch.chdir(tmp_path)
+    return run
 
 
 @pytest.fixture(scope="module")

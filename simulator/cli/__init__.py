@@ -1,12 +1,13 @@
 """The `simulator` command. Results go to standard output, and everything else to standard error."""
 
+import gc
 import sys
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from simulator.cli.shared import note, print_result
+from simulator.cli.output import note, print_result
 from simulator.errors import InputError
 
 COMMANDS = [
@@ -53,6 +54,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # Most objects belong to Numba and torch, and never die. By default, going over them takes up to a third of a run.
+    gc.set_threshold(20_000)
     try:
         build_app()(prog_name="simulator")
     except (InputError, OSError) as error:

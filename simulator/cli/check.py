@@ -1,4 +1,4 @@
-"""simulator check"""
+"""`simulator check`"""
 
 from __future__ import annotations
 
@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from simulator.cli.shared import load_source, note, print_result
+from simulator.cli.output import note, print_result
 from simulator.errors import InputError
+from simulator.schema.documents import as_json_schema
+from simulator.sources import load_source
 
 if TYPE_CHECKING:
     from simulator.api.check import Verdict
@@ -41,7 +43,9 @@ def check(
         )
     except ApiError as error:
         raise InputError(error.message) from None
-    document = _load(file)
+    document = load_source(file)
+    if isinstance(document, type):
+        document = as_json_schema(document)
     if fix:
         document, notes = checker.fix(document, strict)
         print_result(json.dumps(document, indent=2, ensure_ascii=False))
@@ -61,16 +65,6 @@ def check(
         note(text)
     if verdict.problems or drift:
         raise typer.Exit(1)
-
-
-def _load(source: str) -> Any:
-    value = load_source(source)
-    if not isinstance(value, type):
-        return value
-    try:
-        return value.model_json_schema()  # type: ignore[attr-defined]
-    except (TypeError, RuntimeError) as error:
-        raise InputError(f"{source} has no JSON Schema: {error}") from None
 
 
 def _find_drift(schemas: dict[str, Any], tool: str | None, against: str) -> list[Drift]:

@@ -2,72 +2,60 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from simulator.cli.shared import SchemaOption, load_schema
 from simulator.errors import InputError
+from simulator.sources import load_schema
 
 if TYPE_CHECKING:
-    from simulator.masks import Grammar, Vocabulary
     from simulator.parts import Part
 
-OptionalSchemaOption = Annotated[str | None, SchemaOption.__metadata__[0]]
-RegexOption = Annotated[
-    str | None, typer.Option("--regex", metavar="PATTERN", help="An ECMA-262 pattern that the whole output matches.")
-]
-ChoiceOption = Annotated[
-    list[str] | None, typer.Option("--choice", metavar="TEXT", help="One allowed output. Repeat it for each.")
-]
-GrammarOption = Annotated[
-    str | None,
-    typer.Option("--grammar", metavar="FILE", help="A Lark grammar, or a bundled one: arithmetic, calls or sql."),
-]
-ResolveOption = Annotated[
-    bool, typer.Option("--resolve-conflicts", help="Settle the conflicts and collisions of --grammar as Lark does.")
-]
 
-
-class Constraint(NamedTuple):
-    part: Part
-    schema: Any = None
-    """What --schema named, or None for the other options."""
-
-    def compile(self, vocabulary: Vocabulary) -> Grammar:
-        from simulator.masks import Grammar
-
-        return Grammar(self.part, vocabulary, self.schema)
+@dataclass(frozen=True)
+class ConstraintOptions:
+    schema: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="A JSON Schema, a tool definition (Anthropic or OpenAI shape), or module:PydanticClass.",
+        ),
+    ] = None
+    regex: Annotated[
+        str | None, typer.Option(metavar="PATTERN", help="An ECMA-262 pattern that the whole output matches.")
+    ] = None
+    choice: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="One allowed output. Repeat it for each.")
+    ] = None
+    grammar: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A Lark grammar, or a bundled one: arithmetic, calls or sql.")
+    ] = None
+    resolve_conflicts: Annotated[
+        bool, typer.Option("--resolve-conflicts", help="Settle the conflicts and collisions of --grammar as Lark does.")
+    ] = False
 
     @property
-    def arguments(self) -> dict[str, Any]:
-        """The keyword for `Model.generate`."""
-        return {"grammar": self.part} if self.schema is None else {"schema": self.schema}
+    def given(self) -> list[str]:
+        values = {"--schema": self.schema, "--regex": self.regex, "--choice": self.choice, "--grammar": self.grammar}
+        return [name for name, value in values.items() if value not in (None, [])]
 
+    def load(self, **layout: Any) -> Part:
+        """Read and check the one option that was given. `layout` is for a schema, as in `compile_schema`."""
+        if len(self.given) != 1:
+            fault = f", not {' and '.join(self.given)}" if self.given else ""
+            raise InputError(f"give one of --schema, --regex, --choice and --grammar{fault}")
+        if self.resolve_conflicts and self.grammar is None:
+            raise InputError("--resolve-conflicts goes with --grammar")
+        schema = None if self.schema is None else load_schema(self.schema)
 
-def load_constraint(
-    schema: str | None,
-    regex: str | None,
-    choice: list[str] | None,
-    grammar: str | None,
-    resolve_conflicts: bool = False,
-) -> Constraint:
-    """Read and check the one option that was given. It needs no model, so call it before loading one."""
-    options = {"--schema": schema, "--regex": regex, "--choice": choice or None, "--grammar": grammar}
-    given = [name for name, value in options.items() if value is not None]
-    if len(given) != 1:
-        fault = f", not {' and '.join(given)}" if given else ""
-        raise InputError(f"give one of --schema, --regex, --choice and --grammar{fault}")
-    if resolve_conflicts and grammar is None:
-        raise InputError("--resolve-conflicts goes with --grammar")
-    loaded = None if schema is None else load_schema(schema)
+        from simulator import parts
 
-    from simulator import parts
-
-    if regex is not None:
-        return Constraint(parts.Regex(regex))
-    if choice:
-        return Constraint(parts.Choice(choice))
-    if grammar is not None:
-        return Constraint(parts.Lark.from_file(grammar, resolve_conflicts=resolve_conflicts))
-    return Constraint(parts.Json(loaded), loaded)
+        if self.regex is not None:
+            return parts.Regex(self.regex)
+        if self.choice:
+            return parts.Choice(self.choice)
+        if self.grammar is not None:
+            return parts.Lark.from_file(self.grammar, resolve_conflicts=self.resolve_conflicts)
+        return parts.Json(schema, **layout)

@@ -4,19 +4,19 @@ from typing import Annotated
 
 import typer
 
-from simulator.cli.run import finish
-from simulator.cli.shared import (
+from simulator.cli.generation import (
     DeviceOption,
     DtypeOption,
     ModelOption,
     SeedOption,
     TemperatureOption,
-    load_schema,
+    finish,
     open_model,
-    print_result,
 )
+from simulator.cli.output import print_result
 from simulator.defaults import DEFAULT_MODEL
 from simulator.resources import data_folder
+from simulator.sources import load_schema
 
 REQUEST = "Please stamp the structural drawing set DS-4417, revision 3, under licence PE 46196. It is due 2027-03-15."
 
@@ -30,10 +30,10 @@ def demo(
     dtype: DtypeOption = "auto",
 ) -> None:
     """Send one request to a bundled tool, with strict off and then on."""
-    import jsonschema_rs
+    from simulator.api.values import validator_for
 
     schema = load_schema(str(data_folder("grammars") / "tools" / "queue_stamp_request.json"))
-    validator = jsonschema_rs.validator_for(schema, validate_formats=True)
+    validator = validator_for(schema)
     loaded = open_model(model, device, dtype)
 
     print_result(f"Tool:    queue_stamp_request\nRequest: {request}")

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simulator.cli.shared import DeviceOption, DtypeOption, note, print_result, printable
+from simulator.cli.generation import DeviceOption, DtypeOption
+from simulator.cli.output import note, print_result, printable
 from simulator.defaults import EXPERIMENT_BATCH_SIZE
 from simulator.errors import InputError
 

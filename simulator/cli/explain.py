@@ -6,49 +6,29 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from simulator.cli.constraint import (
-    ChoiceOption,
-    Constraint,
-    GrammarOption,
-    OptionalSchemaOption,
-    RegexOption,
-    ResolveOption,
-    load_constraint,
-)
-from simulator.cli.run import finish
-from simulator.cli.shared import (
-    DeviceOption,
-    DtypeOption,
-    MaxTokensOption,
-    ModelOption,
-    SeedOption,
-    TemperatureOption,
-    note,
-    open_model,
-    print_result,
-)
-from simulator.defaults import DEFAULT_MODEL
+from simulator.cli.constraint import ConstraintOptions
+from simulator.cli.generation import GenerationOptions
+from simulator.cli.groups import with_groups
+from simulator.cli.output import note, print_result
 from simulator.errors import InputError
 
 if TYPE_CHECKING:
-    from simulator.sampling import Model
-    from simulator.sampling.trace import Trace
+    from simulator.parts import Part
+    from simulator.sampling.trace import Constraint, Trace
 
 
+@with_groups
 def explain(
     prompt: Annotated[
         str | None,
         typer.Argument(metavar="[PROMPT | TRACE]", help="The request; or, with no constraint, a saved trace."),
     ] = None,
-    schema: OptionalSchemaOption = None,
-    regex: RegexOption = None,
-    choice: ChoiceOption = None,
-    grammar: GrammarOption = None,
-    resolve_conflicts: ResolveOption = False,
+    *,
+    constraint: ConstraintOptions,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write one self-contained page.")] = None,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the trace as JSON.")] = None,
     step: Annotated[int | None, typer.Option(min=1, help="Show the candidates of this step only.")] = None,
@@ -59,51 +39,50 @@ def explain(
         str | None, typer.Option(help="With --automaton: one field, such as lines[0].price, or a JSON Pointer.")
     ] = None,
     compare: Annotated[bool, typer.Option(help="Under a schema, also sample with strict off.")] = True,
-    model: ModelOption = DEFAULT_MODEL,
-    seed: SeedOption = None,
-    temperature: TemperatureOption = 0.0,
-    top_k: Annotated[int, typer.Option(help="0 is no limit.")] = 0,
-    top_p: float = 1.0,
-    min_p: float = 0.0,
-    max_tokens: MaxTokensOption = 256,
-    close_early: Annotated[bool, typer.Option(help="Close the output in place of cutting it off.")] = False,
-    strict: Annotated[bool, typer.Option(help="Without it, the output is any JSON object.")] = True,
-    skip_forced: Annotated[bool, typer.Option(hidden=True)] = False,
-    device: DeviceOption = "auto",
-    dtype: DtypeOption = "auto",
+    generation: GenerationOptions,
 ) -> None:
     """Show an output token by token: what the model wanted, what was masked, and why."""
     if field is not None and not automaton:
         raise InputError("--field goes with --automaton")
-    is_saved = prompt is not None and schema is None and regex is None and not choice and grammar is None
-    if is_saved and not os.path.exists(prompt or ""):
-        raise InputError("give a saved trace, or a prompt with one of --schema, --regex, --choice and --grammar")
-    _check_outputs([html, save], [prompt if is_saved else None, schema, grammar])
-    constraint = None if is_saved else load_constraint(schema, regex, choice, grammar, resolve_conflicts)
+    if automaton and (html or save or step):
+        raise InputError("--automaton samples nothing, so it takes no --html, --save or --step")
+    if prompt is not None and not constraint.given:
+        if not os.path.exists(prompt):
+            raise InputError("give a saved trace, or a prompt with one of --schema, --regex, --choice and --grammar")
+        _check_outputs([html, save], [prompt])
 
-    from simulator.explain import Page
-    from simulator.explain.diagrams import Diagrams
-    from simulator.explain.terminal import print_step, print_trace
-    from simulator.sampling import Settings
-    from simulator.sampling.trace import Trace
-    from simulator.sampling.tracer import constraint_of
+        from simulator.sampling.trace import Trace
 
+        trace = Trace.load(prompt)
+        return _print_automaton(trace.constraint, automaton, field) if automaton else _show(trace, html, save, step)
+
+    _check_outputs([html, save], [constraint.schema, constraint.grammar])
+    part = constraint.load()
     if automaton:
-        diagrams = Diagrams(constraint_of(constraint.part) if constraint else Trace.load(prompt or "").constraint)
-        diagram = diagrams.whole() if field is None else diagrams.of_field(field)
-        print_result(diagram.to_dot() if automaton == "dot" else diagram.to_mermaid())
-        return
+        from simulator.sampling.tracer import constraint_of
+
+        return _print_automaton(constraint_of(part), automaton, field)
     if prompt is None:
         raise InputError("give a prompt, or --automaton")
-    if constraint is None:
-        trace = Trace.load(prompt)
-    else:
-        settings: dict[str, Any] = {"max_tokens": max_tokens, "temperature": temperature, "seed": seed, "trace": True}
-        settings |= {"top_k": top_k, "top_p": top_p, "min_p": min_p, "close_early": close_early}
-        Settings(**settings)
-        if not strict and constraint.schema is None:
-            raise InputError("--no-strict goes with --schema")
-        trace = _sample(open_model(model, device, dtype), prompt, constraint, strict, compare, settings)
+    trace = _sample(prompt, part, generation, compare and generation.strict and constraint.schema is not None)
+    _show(trace, html, save, step)
+    if trace.stop_reason != "complete":
+        raise typer.Exit(1)
+
+
+def _sample(prompt: str, part: Part, generation: GenerationOptions, with_strict_off: bool) -> Trace:
+    model = generation.open_model(part)
+    result = generation.generate(model, prompt, part, trace=True)
+    assert result.trace is not None
+    if not with_strict_off:
+        return result.trace
+    strict_off = replace(generation, strict=False, seed=result.settings.seed)
+    return replace(result.trace, strict_off=strict_off.generate(model, prompt, part, trace=True).trace)
+
+
+def _show(trace: Trace, html: Path | None, save: Path | None, step: int | None) -> None:
+    from simulator.explain import Page
+    from simulator.explain.terminal import print_step, print_trace
 
     _write(save, trace.save)
     _write(html, lambda path: Page(trace).save(path))
@@ -113,20 +92,14 @@ def explain(
         print_trace(trace)
     else:
         print_step(trace, step)
-    if constraint and trace.stop_reason != "complete":
-        raise typer.Exit(1)
 
 
-def _sample(
-    model: Model, prompt: str, constraint: Constraint, strict: bool, compare: bool, settings: dict[str, Any]
-) -> Trace:
-    result = finish(model.stream(prompt, **constraint.arguments, strict=strict, **settings))
-    assert result.trace is not None
-    if not (strict and compare and constraint.schema is not None):
-        return result.trace
-    settings["seed"] = result.settings.seed
-    strict_off = finish(model.stream(prompt, **constraint.arguments, strict=False, **settings))
-    return replace(result.trace, strict_off=strict_off.trace)
+def _print_automaton(constraint: Constraint, language: str, field: str | None) -> None:
+    from simulator.explain.diagrams import Diagrams
+
+    diagrams = Diagrams(constraint)
+    diagram = diagrams.whole() if field is None else diagrams.of_field(field)
+    print_result(diagram.to_dot() if language == "dot" else diagram.to_mermaid())
 
 
 def _check_outputs(outputs: list[Path | None], inputs: list[str | None]) -> None:

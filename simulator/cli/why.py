@@ -7,15 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from simulator.cli.constraint import (
-    ChoiceOption,
-    GrammarOption,
-    OptionalSchemaOption,
-    RegexOption,
-    ResolveOption,
-    load_constraint,
-)
-from simulator.cli.shared import print_result
+from simulator.cli.constraint import ConstraintOptions
+from simulator.cli.groups import with_groups
+from simulator.cli.output import print_result
 from simulator.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,16 +19,14 @@ CONTEXT_SETTINGS = {"ignore_unknown_options": True, "help_option_names": ["--hel
 """So that -3 and -h are candidates."""
 
 
+@with_groups
 def why(
     candidates: Annotated[
         list[str] | None,
         typer.Argument(metavar="[CANDIDATE]...", help="Texts to try after the prefix, of one token or several."),
     ] = None,
-    schema: OptionalSchemaOption = None,
-    regex: RegexOption = None,
-    choice: ChoiceOption = None,
-    grammar: GrammarOption = None,
-    resolve_conflicts: ResolveOption = False,
+    *,
+    constraint: ConstraintOptions,
     prefix: Annotated[str, typer.Option(metavar="TEXT", help="The whole output so far.")] = "",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     whitespace: Annotated[Literal["spaced", "compact", "any"], typer.Option(help="As in compile_schema.")] = "spaced",
@@ -45,19 +37,15 @@ def why(
 
     Needs no model. Exits with 1 if any candidate is masked.
     """
-    constraint = load_constraint(schema, regex, choice, grammar, resolve_conflicts)
+    part = constraint.load(whitespace=whitespace, dialect=dialect, key_order=key_order)
     if constraint.schema is None and (whitespace, key_order, dialect) != ("spaced", "schema", "full"):
         raise InputError("--whitespace, --key-order and --dialect go with --schema")
 
     from simulator.explain.terminal import print_verdicts
-    from simulator.masks import byte_vocabulary
+    from simulator.masks import byte_vocabulary, compile_grammar
     from simulator.masks.reasons import Explainer
-    from simulator.parts import Json
 
-    if constraint.schema is not None:
-        part = Json(constraint.schema, whitespace=whitespace, dialect=dialect, key_order=key_order)
-        constraint = constraint._replace(part=part)
-    cursor = Explainer(constraint.compile(byte_vocabulary())).after(prefix)
+    cursor = Explainer(compile_grammar(part, byte_vocabulary())).after(prefix)
     if not candidates:
         outlook = cursor.outlook()
         print_result(json.dumps(outlook._asdict(), ensure_ascii=False, indent=2) if as_json else _described(outlook))

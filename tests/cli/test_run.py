@@ -10,9 +10,9 @@ import jsonschema_rs
 import pytest
 from tiny_models import SCHEMA, byte_level_tokenizer, tiny_module
 
-from simulator.cli import main
-from simulator.cli.shared import load_schema, printable
+from simulator.cli.output import printable
 from simulator.errors import InputError
+from simulator.sources import load_schema
 
 
 @pytest.fixture(scope="module")
@@ -24,18 +24,9 @@ def folder(tmp_path_factory):
     return str(path)
 
 
-@pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def schema_file(tmp_path):
     (tmp_path / "schema.json").write_text(json.dumps(SCHEMA))
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["simulator", *arguments])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_run_prints_the_json_and_nothing_else(command, folder):
@@ -217,7 +208,7 @@ def test_run_takes_a_regex_a_choice_or_a_grammar(command, folder, tmp_path, opti
         ([], "give one of --schema"),
         (["--regex", "a", "--choice", "b"], "not --regex and --choice"),
         (["--regex", "(a"], "left open"),
-        (["--regex", "a", "--no-strict"], "needs --schema"),
+        (["--regex", "a", "--no-strict"], "goes with --schema"),
         (["--regex", "a", "--resolve-conflicts"], "goes with --grammar"),
         (["--grammar", "absent.lark"], "cannot read absent.lark"),
         (["--grammar", "schema.json"], "schema.json: "),
@@ -228,3 +219,12 @@ def test_run_refuses_a_bad_constraint_before_loading_a_model(command, tmp_path, 
     (tmp_path / "legacy.lark").write_text('start: "é"', encoding="cp1252")
     code, out, error = command("run", *options, "--model", "no/such-model", "Write something.")
     assert (code, out) == (2, "") and message in error and "Loading" not in error
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [(["--top-p", "7"], "top_p must be"), (["--script", "s.json"], "s.json, reply 2: ")]
+)
+def test_serve_refuses_bad_input_before_loading_a_model(command, tmp_path, options, message):
+    (tmp_path / "s.json").write_text('["Hello.", 7]')
+    code, _, error = command("serve", "--port", "0", "--model", "no/such-model", *options)
+    assert code == 2 and message in error and "Loading" not in error

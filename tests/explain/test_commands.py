@@ -1,12 +1,10 @@
 import json
 import re
-import sys
 from pathlib import Path
 
 import pytest
 from markup_cases import ESCAPES, MARKUP, SCHEMA
 
-from simulator.cli import main
 from simulator.resources import data_folder
 from simulator.sampling.trace import Trace
 
@@ -14,19 +12,10 @@ STAMP = str(data_folder("grammars") / "tools" / "queue_stamp_request.json")
 REVISION = ["why", "--schema", STAMP, "--prefix", '{"drawing_set_id": "DS-1", "revision": ']
 
 
-@pytest.fixture
-def command(monkeypatch, capsys, tmp_path, tiny):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("simulator.cli.explain.open_model", lambda *_: tiny)
+@pytest.fixture(autouse=True)
+def setting(command, monkeypatch, tiny):
+    monkeypatch.setattr("simulator.cli.generation.open_model", lambda *_: tiny)
     Path("schema.json").write_text(json.dumps(SCHEMA))
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["simulator", *arguments])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_the_five_verdicts(command):
@@ -78,6 +67,13 @@ def test_explain_says_when_the_budget_closed_the_output(command):
     assert (code, "The token budget wrote the end" in output) == (0, True)
 
 
+def test_explain_gives_the_seed_that_repeats_it(command):
+    arguments = ["explain", "Ada", "--schema", "schema.json", "--temperature", "1", "--max-tokens", "20"]
+    _, output, errors = command(*arguments)
+    (seed,) = re.findall(r"--seed (\d+)", errors)
+    assert command(*arguments, "--seed", seed)[1].partition("Overruled")[0] == output.partition("Overruled")[0]
+
+
 def test_text_cannot_steer_the_terminal(command, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     shown = command("explain", ESCAPES, "--schema", "schema.json", "--max-tokens", "150")[1]
@@ -100,6 +96,7 @@ def test_text_cannot_steer_the_terminal(command, monkeypatch):
         (["explain", "x", "--schema", "schema.json", "--html", "no/page.html"], "no such folder"),
         (["explain", "x", "--regex", "a", "--no-strict"], "goes with --schema"),
         (["explain", "--grammar", "arithmetic", "--automaton", "dot"], "too large to draw"),
+        (["explain", "--regex", "a", "--automaton", "dot", "--html", "t.html"], "takes no --html"),
     ],
 )
 def test_bad_input(command, arguments, words):
