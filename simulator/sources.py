@@ -51,11 +51,11 @@ def parse_json(text: str | bytes) -> Any:
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """The parser would keep the last of two equal keys, and silently drop a constraint."""
-    result: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in result and result[key] != value:
-            raise ValueError(f"the key {json.dumps(key)} appears twice in one object, with different values")
-        result[key] = value
+    result = dict(pairs)
+    if len(result) < len(pairs):
+        for key, value in pairs:
+            if result[key] != value:
+                raise ValueError(f"the key {json.dumps(key)} appears twice in one object, with different values")
     return result
 
 

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from simulator.sampling.outline import outline
 from simulator.sources import parse_json, read_text
 
 _KEYS = ("id", "prompt", "group", "expected")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
@@ -30,7 +32,7 @@ class Request:
 
 
 def read_requests(path: Path, schemas: Sequence[Any]) -> tuple[Request, ...]:
-    """A CSV cell has no type, so it gets the one that the first of the `schemas` with its field asks for."""
+    """A CSV cell has no type, so it gets the one that the first of the `schemas` to take it asks for."""
     if path.suffix.lower() not in (".jsonl", ".ndjson", ".csv", ".tsv", ".txt"):
         raise InputError(f"{path} must be a .jsonl or a .csv file; from a spreadsheet, save it as CSV UTF-8")
     text = read_text(path)
@@ -39,6 +41,8 @@ def read_requests(path: Path, schemas: Sequence[Any]) -> tuple[Request, ...]:
         for line, row in _json_rows(text, schemas) if "json" in path.suffix.lower() else _csv_rows(text, schemas):
             if not isinstance(row.get("prompt"), str) or not row["prompt"].strip():
                 raise InputError(f'line {line}: "prompt" must be text, and not empty')
+            if half := _SURROGATE.search(row["prompt"]):  # Left by a cut through an emoji. No tokenizer takes it.
+                raise InputError(f'line {line}: "prompt" holds {half[0]!a}, which is half of a character')
             name, group = (_label(row, key, line) for key in ("id", "group"))
             requests.append(Request(name or str(len(requests) + 1), row["prompt"], row.get("expected"), group))
     except InputError as error:
@@ -52,9 +56,14 @@ def _label(row: dict[str, Any], key: str, line: int) -> str:
     return "" if value is None else str(value)
 
 
-def _validators_by_field(schemas: Sequence[Any]) -> dict[str, Any]:
-    pairs = [(schema, schema_validator(schema)) for schema in reversed(schemas)]
-    return {name: validator for schema, validator in pairs for name in outline(schema).fields}
+def _validators_by_field(schemas: Sequence[Any]) -> dict[str, list[Any]]:
+    """Of the schemas that have each field, in their order."""
+    validators: dict[str, list[Any]] = {}
+    for schema in schemas:
+        validator = schema_validator(schema)
+        for name in outline(schema).fields:
+            validators.setdefault(name, []).append(validator)
+    return validators
 
 
 def _complaints(validator: Any, field: str | None, value: Any) -> list[str]:
@@ -73,6 +82,7 @@ def _json_rows(text: str, schemas: Sequence[Any]) -> Iterator[tuple[int, dict[st
     fields = _validators_by_field(schemas)
     ignored: set[str] = set()
     unknown: set[str] = set()
+    ruled_out: set[str] = set()
     for line, source in enumerate(text.split("\n"), 1):
         if not source.strip():
             continue
@@ -88,13 +98,14 @@ def _json_rows(text: str, schemas: Sequence[Any]) -> Iterator[tuple[int, dict[st
         for name, value in row["expected"].items() if fields and isinstance(row.get("expected"), dict) else ():
             if name not in fields:
                 unknown.add(name)
-            elif isinstance(value, str):
-                fits = [not _complaints(fields[name], name, reading) for reading in _readings(value)]
-                if fits == [False, True]:
+            elif isinstance(value, str | int | float) and all(_complaints(each, name, value) for each in fields[name]):
+                if isinstance(value, str) and not _complaints(fields[name][0], name, _readings(value)[-1]):
                     raise InputError(f"line {line}: the expected {name} is in quotes, but the schema wants no text")
+                ruled_out.add(name)
         yield line, row
     _warn("Not used in the data", sorted(ignored))
     _warn("Expected, but a field of no schema", sorted(unknown))
+    _warn("Some expected values fit no schema, so no valid output has them", sorted(ruled_out))
 
 
 def _warn(problem: str, names: Sequence[str]) -> None:
@@ -117,7 +128,7 @@ def _csv_rows(text: str, schemas: Sequence[Any]) -> Iterator[tuple[int, dict[str
     if ("expected",) in columns and any(len(column) == 2 for column in columns):
         raise InputError("give either the column 'expected' or a column for each field, not both")
     _warn("Not used in the data", [name for name, column in zip(header, columns, strict=True) if name and not column])
-    whole = schema_validator(schemas[0]) if schemas else None
+    whole = list(map(schema_validator, schemas))
     width = max(index for index, name in enumerate(header) if name) + 1
 
     for line, cells in rows:
@@ -134,7 +145,7 @@ def _csv_rows(text: str, schemas: Sequence[Any]) -> Iterator[tuple[int, dict[str
             try:
                 if len(column) == 2:
                     row.setdefault("expected", {})[column[1]] = _value(cell, column[1], fields[column[1]], delimiter)
-                elif column == ("expected",) and whole is not None:
+                elif column == ("expected",) and whole:
                     row["expected"] = _value(cell, None, whole, delimiter)
                 elif column:
                     row[column[0]] = cell or None
@@ -177,12 +188,12 @@ def _column(name: str, fields: Sequence[str]) -> tuple[str, ...]:
     return ("expected", found[0]) if found else ()
 
 
-def _value(cell: str, field: str | None, validator: Any, delimiter: str) -> Any:
+def _value(cell: str, field: str | None, validators: list[Any], delimiter: str) -> Any:
     """The cell as text if the schema takes that, and otherwise as JSON."""
     if cell.lower() in ("", "null"):
         return None
     # Some systems save an accent apart from its letter.
-    for value in [*_readings(cell), *_readings(unicodedata.normalize("NFC", cell))]:
+    for validator, value in product(validators, [*_readings(cell), *_readings(unicodedata.normalize("NFC", cell))]):
         complaints = _complaints(validator, field, value)
         if not complaints:
             if delimiter == ";" and value != cell and _MAYBE_THOUSANDS.fullmatch(cell):

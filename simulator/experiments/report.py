@@ -18,6 +18,8 @@ from simulator.explain.page import components
 from simulator.explain.view import view_of
 from simulator.sampling.trace import Trace
 
+_COMPRESSION = 4
+"""The default level takes up to seven times as long, to save a seventh of the size."""
 _PLOTS = (
     ("rejected", "accepted and right", "accepted but wrong", "cut off"),
     ("field accuracy", "invented values", "false nulls", "probability removed"),
@@ -68,4 +70,4 @@ def _packed_view(path: Path) -> str | None:
         view = view_of(Trace.load(path))
     except InputError:  # Deleting traces to save space must not lock the results away.
         return None
-    return base64.b64encode(gzip.compress(json.dumps(view).encode(), mtime=0)).decode()
+    return base64.b64encode(gzip.compress(json.dumps(view).encode(), _COMPRESSION, mtime=0)).decode()

@@ -59,7 +59,7 @@ def run_experiment(
     study: Study | str | os.PathLike[str],
     out: str | os.PathLike[str],
     *,
-    model: str | Model | None = None,
+    model: str | os.PathLike[str] | Model | None = None,
     limit: int | None = None,
     batch_size: int = EXPERIMENT_BATCH_SIZE,
     device: str = "auto",
@@ -71,7 +71,7 @@ def run_experiment(
 
     Args:
         study: a `Study`, a TOML file, or the name of a bundled study.
-        model: a name or a loaded model, in place of the study's models.
+        model: a name, a folder or a loaded model, in place of the study's models.
         limit: use only this many requests, from the first on. A later run may raise it.
         dask: the address of a Dask scheduler.
         progress: called at the start and after each result, with the numbers done and wanted.
@@ -85,7 +85,7 @@ def run_experiment(
     if not isinstance(study, Study):
         study = load_study(os.fspath(study))
     if model is not None:
-        study = replace(study, models=(model if isinstance(model, str) else model.name,))
+        study = replace(study, models=(model.name if isinstance(model, Model) else os.fspath(model),))
     if "random" in study.models and (study.exact or any(each.sampler != "masked" for each in study.conditions)):
         raise InputError('"random" has no token probabilities, which exact, smc and cars need: use a real model')
     requests = study.requests[:limit]

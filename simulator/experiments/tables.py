@@ -28,7 +28,7 @@ def _tables_of(summary: Summary, model: str) -> Iterator[Table]:
 
     def row(label: str, metric: str, columns: list[tuple[str, str]], group: str = "") -> list[list[str]]:
         found = [summary.get(metric, name, baseline=baseline, group=group, model=model) for baseline, name in columns]
-        return [[label, *(cell(summary, each) for each in found)]] if any(found) else []
+        return [[label, *(_cell(summary, each) for each in found)]] if any(found) else []
 
     rows = []
     for metric in summary.metrics:
@@ -63,7 +63,7 @@ def _tables_of(summary: Summary, model: str) -> Iterator[Table]:
         yield Table("Distance from the conditional distribution (total variation)", header, rows)
 
 
-def cell(summary: Summary, measurement: Measurement | None) -> str:
+def _cell(summary: Summary, measurement: Measurement | None) -> str:
     if measurement is None:
         return "–"
     kind = summary.metrics[measurement.metric].kind

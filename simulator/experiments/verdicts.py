@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias, TypedDict
 import jsonschema_rs
 from pydantic import ValidationError
 
+from simulator.api.values import validator_for
 from simulator.errors import InputError
 from simulator.experiments.conditions import Condition
 from simulator.masks import byte_vocabulary, compile_grammar
@@ -26,12 +27,9 @@ class Fault(TypedDict):
     message: str
 
 
-def schema_validator(schema: Any) -> Any:
-    def refuse(uri: str) -> Any:
-        raise ValueError("references to other documents are not followed")
-
+def schema_validator(schema: Any) -> jsonschema_rs.Validator:
     try:
-        return jsonschema_rs.validator_for(schema, validate_formats=True, retriever=refuse)
+        return validator_for(schema)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         raise InputError(f"not a valid schema: {str(error).splitlines()[0]}") from None
 
@@ -91,9 +89,9 @@ class Grader:
 
     def _against_schema(self, text: str) -> Iterator[Fault]:
         for error in self._compiled.iter_errors(json.loads(text)):
-            keyword = error.kind.name
-            path = [*error.instance_path, *([error.kind.property] if keyword == "required" else [])]
-            yield _fault(path, keyword, error.message)
+            kind = error.kind
+            missing = [kind.property] if isinstance(kind, jsonschema_rs.ValidationErrorKind.Required) else []
+            yield _fault([*error.instance_path, *missing], kind.name, error.message)
 
     def _against_class(self, text: str) -> Iterator[Fault]:
         try:

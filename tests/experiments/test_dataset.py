@@ -71,7 +71,9 @@ def test_json_lines(tmp_path, caplog):
     with pytest.raises(InputError, match="line 1: the expected amount is in quotes"):
         read(tmp_path, '{"prompt": "a", "expected": {"code": "3", "amount": "3"}}', "data.jsonl")
     read(tmp_path, '{"prompt": "a", "expected": {"due": "soon", "cod": 1}}', "data.jsonl")
-    assert "no schema: 'cod'" in caplog.text
+    assert "no schema: 'cod'" in caplog.text and "no valid output has them: 'due'" in caplog.text
+    with pytest.raises(InputError, match=r"line 1: .* half of a character"):
+        read(tmp_path, r'{"prompt": "Cut \ud83d"}', "data.jsonl")
     with pytest.raises(InputError, match="save it as CSV"):
         read(tmp_path, b"PK", "data.xlsx")
 
@@ -80,3 +82,9 @@ def test_an_accent_saved_apart_from_its_letter_fits_an_enum(tmp_path):
     (tmp_path / "data.csv").write_text("prompt,city\nWhere?,Zu\u0308rich", encoding="utf-8")
     (request,) = read_requests(tmp_path / "data.csv", [{"properties": {"city": {"enum": ["Z\u00fcrich"]}}}])
     assert request.expected == {"city": "Z\u00fcrich"}
+
+
+def test_a_cell_need_fit_only_one_of_the_schemas(tmp_path):
+    (tmp_path / "data.csv").write_text("prompt,kind\nWhich?,other")
+    schemas = [{"properties": {"kind": {"enum": options}}} for options in (["bug"], ["bug", "other"])]
+    assert read_requests(tmp_path / "data.csv", schemas)[0].expected == {"kind": "other"}

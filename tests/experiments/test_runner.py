@@ -127,7 +127,7 @@ def test_other_weights_under_the_same_name_are_refused(tmp_path):
     module = tiny_module(tokenizer)
     module.save_pretrained(folder)
     path = write_study(tmp_path, "[conditions.on]", model=str(folder))
-    run_experiment(path, tmp_path / "out", limit=1)
+    run_experiment(path, tmp_path / "out", limit=1, model=folder)
     record = json.loads((tmp_path / "out" / "experiment.json").read_text())
     assert record["models"][str(folder)]["revision"].startswith("sha256:") and record["environments"][0]["torch"]
     module.lm_head.weight.data[0, 0] += 1
