@@ -94,12 +94,9 @@ def fix(document: Any, strict: bool = False) -> tuple[Any, list[str]]:
         if tool.get("strict") is True and "input_schema" in tool:
             tool["input_schema"], found = fix_schema(tool["input_schema"], is_tool=True)
             notes += (f"{tool.get('name')}: {note}" for note in found)
-    match request:
-        case {"output_config": {"format": {"schema": schema} as holder}} | {
-            "output_format": {"schema": schema} as holder
-        }:
-            holder["schema"], found = fix_schema(schema, is_tool=False)
-            notes += found
+    if output_format := _output_format(request):
+        output_format["schema"], found = fix_schema(output_format["schema"], is_tool=False)
+        notes += found
     if kind == "request":
         return {key: value for key, value in request.items() if key in document}, notes
     for step in _PLACES[kind].split("/")[1:]:
@@ -115,10 +112,17 @@ def schemas_in(document: Any) -> dict[str, Any]:
         _adopt(tool)
         if "input_schema" in tool:
             schemas[str(tool.get("name"))] = tool["input_schema"]
-    match request:
-        case {"output_config": {"format": {"schema": schema}}} | {"output_format": {"schema": schema}}:
-            schemas[""] = schema
+    if output_format := _output_format(request):
+        schemas[""] = output_format["schema"]
     return schemas
+
+
+def _output_format(request: Any) -> Any:
+    """The object that holds the output schema, if there is one. The request may have any shape."""
+    match request:
+        case {"output_config": {"format": {"schema": _} as found}} | {"output_format": {"schema": _} as found}:
+            return found
+    return None
 
 
 def _as_request(document: Any, strict: bool) -> tuple[Kind, Any]:

@@ -48,15 +48,12 @@ def read_reply(reply: ScriptedReply) -> list[Piece]:
 def check_reply(pieces: list[Piece], request: Request) -> list[Piece]:
     """Raise `InputError` if the real API could not give this reply. Strict JSON comes back in the API's key order."""
     calls = sum(piece.kind == "call" for piece in pieces)
-    has_text = any(piece.kind == "text" for piece in pieces)
-    if request.must_call and (has_text or not calls):
+    texts = sum(piece.kind == "text" for piece in pieces)
+    if request.must_call and (texts or not calls):
         raise InputError("tool_choice forces a call, with no text before it")
     if calls > 1 and not request.parallel:
         raise InputError(f"it has {calls} calls, and disable_parallel_tool_use allows one")
-    if request.output_schema is not None and sum(piece.kind == "text" for piece in pieces) not in (
-        1,
-        0 if calls else 1,
-    ):
+    if request.output_schema is not None and (texts > 1 or not (texts or calls)):
         raise InputError("output_config.format needs one text, which is JSON")
 
     tools = {tool.name: tool for tool in request.callable_tools}

@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Iterable
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import anyio
@@ -32,13 +33,11 @@ def create_app(service: Service, hosts: Iterable[str] = (), max_requests: int = 
     async def not_found(request: Request, error: Exception) -> Response:
         return _refusal(ApiError(404, "Not found. The API is under /v1."))
 
-    app = Starlette(
+    return Starlette(
         routes=[Route("/v1/{path:path}", _Api(service, max_requests))],
         middleware=[Middleware(_SameOrigin, frozenset(host.lower().strip("[]") for host in (*LOOPBACK_NAMES, *hosts)))],
         exception_handlers={404: not_found},
     )
-    app.state.service = service
-    return app
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, str]:
@@ -99,13 +98,11 @@ class _Api:
         self._free_places -= 1
         try:
             request = Request(scope, receive)
-            body = await _read_body(request)
+            body = await read_body(request, MAX_BODY_BYTES, TOO_LARGE)
             http = HttpRequest(request.method, scope["path"], request.query_params, _joined(request.headers), body)
             await self._answer(Job(self._service, http, self._workers), scope, receive, send)
         except ApiError as error:
             await _refusal(error)(scope, receive, send)
-        except ClientDisconnect:
-            pass
         finally:
             self._free_places += 1
 
@@ -137,14 +134,15 @@ def _joined(headers: Headers) -> dict[str, str]:
     return {name: ",".join(headers.getlist(name)) for name in headers if name.startswith(("anthropic-", "simulator-"))}
 
 
-async def _read_body(request: Request) -> bytes:
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise ApiError(413, TOO_LARGE)
+async def read_body(request: Request, most_bytes: int, too_large: str) -> bytes:
+    """Starlette has a size limit too, but answers it in plain text."""
+    if int(request.headers.get("content-length", 0)) > most_bytes:
+        raise ApiError(413, too_large)
     body = bytearray()
-    with anyio.move_on_after(_BODY_SECONDS):
+    with anyio.move_on_after(_BODY_SECONDS), suppress(ClientDisconnect):
         async for chunk in request.stream():
             body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                raise ApiError(413, TOO_LARGE)
+            if len(body) > most_bytes:
+                raise ApiError(413, too_large)
         return bytes(body)
     raise ApiError(400, f"The request body did not arrive within {_BODY_SECONDS} seconds.")

@@ -16,6 +16,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
+from simulator.api.errors import ApiError
+from simulator.api.server import read_body
 from simulator.errors import InputError
 from simulator.explain.page import document, web_file
 from simulator.explain.view import view_of
@@ -29,7 +31,6 @@ from simulator.sampling.tracer import Tracer
 from simulator.sources import parse_json, schema_in
 
 MAX_TOKENS = 512
-_MAX_BODY_BYTES = 2**20
 
 
 class _Ask(BaseModel):
@@ -90,16 +91,14 @@ class Playground:
     def _endpoint(self, answer: Callable[[_Ask], Any]) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
             try:
-                body = bytearray()
-                async for chunk in request.stream():
-                    body += chunk
-                    if len(body) > _MAX_BODY_BYTES:
-                        raise InputError("the schema and the prompt may take 1 MB together")
+                body = await read_body(request, 2**20, "the schema and the prompt may take 1 MB together")
                 ask = _Ask.model_validate_json(body)
                 result, status = await anyio.to_thread.run_sync(answer, ask, limiter=self._worker), 200
             except ValidationError as error:
                 first = error.errors()[0]
                 result, status = {"error": ": ".join([*map(str, first["loc"]), first["msg"]])}, 400
+            except ApiError as error:
+                result, status = {"error": error.message}, error.status
             except InputError as error:
                 result, status = {"error": str(error)}, 400
             return Response(json.dumps(result), status, media_type="application/json")

@@ -217,6 +217,6 @@ def test_the_playground_refuses_bad_requests(url, change, words):
     with httpx2.Client(base_url=url, trust_env=False) as client:
         ask = {"kind": "schema", "source": "{}"}
         response = client.post("/playground/step", json=ask | change)
-        assert response.status_code == 400
+        assert response.status_code == (413 if words == "1 MB" else 400)
         assert words in response.json()["error"]
         assert client.post("/playground/step", json=ask, headers={"origin": "null"}).status_code == 403
