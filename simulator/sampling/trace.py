@@ -95,6 +95,7 @@ class LarkOptions:
     start: str
     max_whitespace: int | None
     resolve_conflicts: bool
+    imports: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,7 +52,7 @@ def constraint_of(part: Part, schema: Any = None) -> Constraint:
     if isinstance(part, Choice):
         return Constraint("choice", list(part.strings))
     if isinstance(part, Lark):
-        options = LarkOptions(part.start, part.max_whitespace, part.resolve_conflicts)
+        options = LarkOptions(part.start, part.max_whitespace, part.resolve_conflicts, part.imports)
         return Constraint("lark", part.source, lark_options=options)
     return Constraint("other")
 

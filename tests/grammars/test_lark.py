@@ -132,6 +132,9 @@ COLLIDING = 'start: WORD "!" | HEX "?"\nWORD: /[a-z]+/\nHEX: /[0-9a-f]+/'
         ("start: " + " ".join(f'"{number}"?' for number in range(30)), "rule start has too many optional parts"),
         ("start: /a/ | /(?i)b/", "global flags"),
         ("start: _INDENT\n%declare _INDENT", "_INDENT in rule start has no pattern"),
+        ('start: "a"\n%declare GAP\n%ignore GAP', "GAP in %ignore has no pattern"),
+        ("start: A | B\nA: /(?P<x>a)/\nB: /(?P<x>b)/", "cannot join the terminals A, B"),
+        ("start: pair\npair{x}: x x", "a template needs its arguments"),
         ("start: NAME NAME\nNAME: /[a-z]+/", "NAME can never follow NAME"),
         ('start: list\nlist: "(" list ")"', "the rule list never ends"),
         ("start: missing", "missing"),
@@ -167,6 +170,20 @@ def test_ignored_whitespace_is_bounded(ignored):
 
 def test_the_bound_leaves_whitespace_in_terminals_alone():
     assert compiled('start: /"[^"]*"/\n%ignore " "').accepts('"' + " " * 100 + '"')
+
+
+def test_relative_imports_are_read_as_people_save_them_and_can_be_given_as_text(tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "main.lark").write_text("start: item INT\n%import .sub.items.item\n%import common.INT")
+    (tmp_path / "sub" / "items.lark").write_text('item: WORD "é"\r\n%import .words.WORD', encoding="utf-16")
+    (tmp_path / "sub" / "words.lark").write_text('WORD: "w"', encoding="utf-8-sig")
+    read = Lark.from_file(tmp_path / "main.lark")
+    assert read.imports == {"sub/items.lark": 'item: WORD "é"\n%import .words.WORD', "sub/words.lark": 'WORD: "w"'}
+    given = Lark(read.source, imports=read.imports)
+    assert given.imports == read.imports
+    assert all(compile_grammar(part, code_vocabulary()).accepts("wé12") for part in (read, given))
+    with pytest.raises(SchemaError, match=r"cannot find sub/items\.lark"):
+        Lark(read.source, path=tmp_path / "main.lark", imports={})
 
 
 def test_larks_grammar_of_grammars():

@@ -6,10 +6,11 @@ from functools import cached_property
 from itertools import combinations
 from math import inf
 
-from simulator.automaton.lark.lexemes import LETTERS, Lexemes, bits
+from simulator.automaton.lark.bitsets import bits
+from simulator.automaton.lark.lexemes import LETTERS, Lexemes
 from simulator.automaton.lark.lexer import Boundary, Lexer
 from simulator.automaton.lark.stretches import SPACE, WHITESPACE, Start, Stretches
-from simulator.automaton.lark.tables import ACCEPT, END, RESOLVE_HINT, Tables
+from simulator.automaton.lark.tables import ACCEPT, RESOLVE_HINT, Tables
 from simulator.automaton.lark.viability import Viability
 from simulator.errors import SchemaError
 from simulator.schema.regex.charset import CharSet
@@ -37,12 +38,12 @@ class Analysis:
     @cached_property
     def _lengths(self) -> dict[str, float]:
         """The fewest characters that each symbol can stand for, counting a space after each terminal."""
-        lengths = {name: inf for name, _ in self.tables.productions}
+        lengths = {name: inf for name, _, _ in self.tables.productions}
         lengths |= {name: terminal.shortest + 1 for name, terminal in self.tables.terminals.items()}
         has_shrunk = True
         while has_shrunk:
             has_shrunk = False
-            for name, symbols in self.tables.productions:
+            for name, symbols, _ in self.tables.productions:
                 if (length := sum(map(lengths.__getitem__, symbols))) < lengths[name]:
                     lengths[name], has_shrunk = length, True
         return lengths
@@ -52,7 +53,7 @@ class Analysis:
         """Per state, for each rule under way and the frames that it has pushed: the least length that it lacks."""
         rows = self.tables.rows
         found: list[dict[tuple[str, int], float]] = [{} for _ in rows]
-        for name, symbols in self.tables.productions:
+        for name, symbols, _ in self.tables.productions:
             states = {number for number, row in enumerate(rows) if name in row.gotos}
             for done, symbol in enumerate(symbols, 1):
                 states = {(rows[at].gotos if symbol in rows[at].gotos else rows[at].shifts)[symbol] for at in states}
@@ -60,13 +61,13 @@ class Analysis:
                 for state in states:
                     found[state][name, done] = min(lacking, found[state].get((name, done), inf))
         for row, completions in zip(rows, found, strict=True):
-            if (reduction := row.reductions.get(END)) and reduction.rule == ACCEPT:
-                completions[reduction] = 0
+            if (ACCEPT, 2) in row.reductions:
+                completions[ACCEPT, 2] = 0
         return found
 
     def _obstacle(self) -> str:
         rows, terminals, lexemes = self.tables.rows, self.tables.terminals, self.lexemes
-        accepting = next(number for number, row in enumerate(rows) if (ACCEPT, 2) in row.reductions.values())
+        accepting = next(number for number, row in enumerate(rows) if (ACCEPT, 2) in row.reductions)
         start = next(rule for rule, target in rows[0].gotos.items() if target == accepting)
         if self._lengths[start] == inf:
             endless = [name for name, length in self._lengths.items() if length == inf and not name.startswith("__")]

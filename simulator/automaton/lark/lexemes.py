@@ -7,7 +7,9 @@ start states, so choosing labels builds nothing, and contexts that offer the sam
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from simulator.automaton.lark.stretches import GAP, Start, Stretches
@@ -16,13 +18,6 @@ from simulator.schema.regex import charset
 from simulator.schema.regex.language import REJECT, Edges, Language, Work
 
 LETTERS = charset.union(charset.between("a", "z"), charset.between("A", "Z"))
-
-
-def bits(members: int) -> Iterator[int]:
-    while members:
-        lowest = members & -members
-        yield lowest.bit_length() - 1
-        members ^= lowest
 
 
 class Lane(NamedTuple):
@@ -38,7 +33,8 @@ class Lane(NamedTuple):
 
 
 class Entry(NamedTuple):
-    label: int
+    tokens: int
+    """As bits, those that this way leads to, at once or after a gap."""
     lane: int
     state: int
 
@@ -57,7 +53,7 @@ class Lexemes:
         self.labels = list(accepting)
         """The tokens that each label stands for. There are several where only later text tells them apart."""
 
-        entries: dict[int, list[Entry]] = {state: [] for state in stretches.starts.values()}
+        ways: dict[int, list[tuple[int, int, int]]] = {state: [] for state in stretches.starts.values()}
         lanes: dict[int, tuple[list[Edges], list[int], list[int]]] = {}
         for label, ends in enumerate(accepting.values()):
             key = self._allowed_letters(label)
@@ -67,26 +63,30 @@ class Lexemes:
             for is_end, moves in copies:
                 labels.append(label if is_end else REJECT)
                 edges_so_far.append([(stretches.lexer.characters(classes), to) for to, classes in moves])
-            for state in numbers.keys() & entries.keys():
-                entries[state].append(Entry(label, list(lanes).index(key), numbers[state]))
-        self.entries = {start: entries[state] for start, state in stretches.starts.items()}
-        """For each start, where the way to each label begins."""
+            lane = list(lanes).index(key)
+            for state in numbers.keys() & ways.keys():
+                ways[state].append((label, lane, numbers[state]))
         self.lanes = [
             Lane(Language(edges, labels), self._follow(goals), goals) for edges, labels, goals in lanes.values()
         ]
-        self.readable = {start: self._readable(start) for start in self.entries}
+        self.entries: dict[Start, list[Entry]] = {}
+        """For each start, where the way to each label begins."""
+        self.readable: dict[Start, int] = {}
         """For each start, as bits, the tokens that can come next, at once or after a gap."""
+        for start in sorted(stretches.starts, key=lambda start: start.may_skip):  # Those after a gap come first.
+            self.entries[start] = entries = [
+                Entry(self._leads_to(start, label), lane, state) for label, lane, state in ways[stretches.starts[start]]
+            ]
+            self.readable[start] = reduce(or_, [entry.tokens for entry in entries], 0)
 
     def after_gap(self, start: Start, token: int) -> Start:
         return Start(start.context, self.tokens[token].boundary, False)
 
-    def _readable(self, start: Start) -> int:
-        readable = 0
-        for entry in self.entries[start]:
-            for token in self.labels[entry.label]:
-                is_gap = self.tokens[token].terminal == GAP
-                readable |= self._readable(self.after_gap(start, token)) if is_gap else 1 << token
-        return readable
+    def _leads_to(self, start: Start, label: int) -> int:
+        tokens = 0
+        for token in self.labels[label]:
+            tokens |= self.readable[self.after_gap(start, token)] if self.tokens[token].terminal == GAP else 1 << token
+        return tokens
 
     def _allowed_letters(self, label: int) -> int:
         lexer, allowed = self._stretches.lexer, 0

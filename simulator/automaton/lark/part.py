@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
 from simulator.automaton.lark.analysis import Analysis
+from simulator.automaton.lark.loading import load
 from simulator.automaton.lark.rules import Parser
-from simulator.automaton.lark.tables import load_tables
+from simulator.automaton.lark.tables import tables_of
 from simulator.automaton.parts import Alphabet, Part, united
 from simulator.automaton.pushdown import Rule
 from simulator.errors import InputError, SchemaError
@@ -31,6 +32,7 @@ class Lark(Part):
         max_whitespace: the most whitespace characters in a row in ignored text, or None for no limit.
         resolve_conflicts: settle shift/reduce conflicts and colliding terminals as Lark does, rather than refuse them.
         path: the file that relative `%import`s are found beside.
+        imports: the text of each relative `%import`, as in `{"sub/words.lark": ...}`. No file is then read.
 
     Raises:
         SchemaError: the grammar is malformed, cannot be enforced exactly, or has no sentence.
@@ -44,6 +46,7 @@ class Lark(Part):
         max_whitespace: int | None = MAX_WHITESPACE,
         resolve_conflicts: bool = False,
         path: str | os.PathLike[str] | None = None,
+        imports: Mapping[str, str] | None = None,
     ) -> None:
         if not isinstance(text, str):
             raise InputError(f"a grammar is a string, not {type(text).__name__}; for a file, use Lark.from_file")
@@ -57,7 +60,10 @@ class Lark(Part):
         with self._refusals():
             if len(text) > _MAX_LENGTH:
                 raise SchemaError(f"it is longer than the limit of {_MAX_LENGTH:,} characters")
-            self._tables = load_tables(text, start, None if path is None else self._name, resolve_conflicts)
+            loaded = load(text, start, None if path is None else self._name, imports)
+            self._tables = tables_of(loaded, text, start, resolve_conflicts)
+        self.imports = loaded.imports
+        """The text of each file that a relative `%import` read, by its path from the grammar's folder."""
         self._analysis(charset.ALL)
 
     @classmethod

@@ -66,7 +66,7 @@ Step = Read | Fork | Turn | Ahead | Behind | Match
 @cache
 def _category(name: str, is_ascii: bool) -> CharSet:
     escape = _CATEGORIES[name.rpartition("_")[2]]
-    text = charset.every_character()[:128] if is_ascii else charset.every_character()
+    text = "".join(map(chr, range(128))) if is_ascii else charset.every_character()
     chars = charset.of_ranges(run.span() for run in re.finditer(escape + "+", text, re.ASCII if is_ascii else 0))
     return charset.negate(chars) if "NOT" in name else chars
 
@@ -74,7 +74,8 @@ def _category(name: str, is_ascii: bool) -> CharSet:
 @cache
 def _cased() -> str:
     """The characters for which ignoring case can make a difference."""
-    blocks = ("".join(map(chr, range(start, start + 64))) for start in range(0, _LAST_CASED_PLANE_END, 64))
+    text = charset.every_character()
+    blocks = (text[start : start + 64] for start in range(0, _LAST_CASED_PLANE_END, 64))
     candidates = "".join(block for block in blocks if block.lower() != block or block.upper() != block)
     return "".join(char for char in candidates if char.lower() != char or char.upper() != char)
 

@@ -86,18 +86,13 @@ class Parser:
         offer = self._offers.get((start, tokens))
         if offer is None:
             lanes: dict[int, list[int]] = {}
-            for label, lane, state in lexemes.entries[start]:
-                if any(self._leads_to(start, token) & tokens for token in lexemes.labels[label]):
+            for leads_to, lane, state in lexemes.entries[start]:
+                if leads_to & tokens:
                     lanes.setdefault(lane, []).append(state)
             scanners = tuple(self._lanes[lane].at(states) for lane, states in sorted(lanes.items()))
             alike = self._offers.setdefault((start.context, tokens, scanners), Offer(start, tokens, scanners))
             offer = self._offers[start, tokens] = alike
         return offer
-
-    def _leads_to(self, start: Start, token: int) -> int:
-        lexemes = self.lexemes
-        is_gap = lexemes.tokens[token].terminal == GAP
-        return lexemes.readable[lexemes.after_gap(start, token)] if is_gap else 1 << token
 
     def _offer_after(self, kind: Kind, token: int) -> Offer:
         start = Start(self._rows[kind.state].context, self.lexemes.tokens[token].boundary, True)
@@ -149,7 +144,7 @@ class Parser:
     def shifted(self, frame: Frame, token: int) -> Moves:
         terminal, rows = self.lexemes.tokens[token].terminal, self._rows
         while (state := rows[frame.kind.state].shifts.get(terminal)) is None:
-            rule, size = rows[frame.kind.state].reductions[terminal]
+            rule, size = rows[frame.kind.state].reduction_before(terminal)
             if size > frame.depth:
                 return ((self.suspended(rule, size - frame.depth - 1, token), None),)
             frame = self.reduced(frame, rule, size)

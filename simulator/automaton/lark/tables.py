@@ -1,22 +1,23 @@
-"""What Lark makes of a grammar: its LALR table, and the terminals that its contextual lexer tries in each state."""
+"""A grammar's LALR table, with the terminals that Lark's contextual lexer tries in each state."""
 
 from __future__ import annotations
 
 import re
-from copy import copy
 from dataclasses import dataclass
-from math import prod
+from functools import cache
 from typing import Any, NamedTuple
 
+from simulator.automaton.lark.lalr import ACCEPT, END, Lalr, Production
+from simulator.automaton.lark.loading import Loaded
 from simulator.automaton.lark.patterns import Graph
 from simulator.errors import SchemaError
+from simulator.schema.regex.language import Work
 
-END = "$END"
-ACCEPT = "$root"
-_SPARE_ALTERNATIVES = 1024
-_UNROLLED_REPEATS = 50
-"""From this count on, Lark builds a repeat from helper rules."""
+__all__ = ["ACCEPT", "END", "RESOLVE_HINT", "Context", "Reduction", "Row", "Tables", "Terminal", "tables_of"]
+
 RESOLVE_HINT = "or follow Lark's choice with resolve_conflicts=True (--resolve-conflicts)"
+_MAY_NOT_JOIN = re.compile(r"\(\?(P<|[a-zA-Z]+\))")
+"""Named groups and global flags are valid in a pattern, but may not be where Lark puts it, in an alternation."""
 
 
 class Terminal(NamedTuple):
@@ -47,9 +48,16 @@ class Row(NamedTuple):
     """A state of the parser."""
 
     shifts: dict[str, int]
-    reductions: dict[str, Reduction]
+    reductions: dict[Reduction, frozenset[str]]
+    """The terminals that cause each."""
     gotos: dict[str, int]
     context: Context
+
+    def reduction_before(self, terminal: str) -> Reduction:
+        for reduction, causes in self.reductions.items():
+            if terminal in causes:
+                return reduction
+        raise KeyError(terminal)
 
 
 class Tables(NamedTuple):
@@ -57,70 +65,48 @@ class Tables(NamedTuple):
     graph: Graph
     rows: list[Row]
     """The parser starts in row 0, and accepts by a reduction to `ACCEPT` that pops it."""
-    productions: list[tuple[str, tuple[str, ...]]]
+    productions: list[Production]
 
 
-def _alternatives(tree: Any) -> int:
-    """About how many plain rules Lark makes of a rule: one for each way of choosing its optional parts."""
-    counts = [_alternatives(child) for child in getattr(tree, "children", ())]
-    match getattr(tree, "data", None):
-        case "expansions":
-            return sum(counts)
-        case "maybe":
-            return counts[0] + 1
-        case "expr" if tree.children[1] == "~":
-            least, most = int(tree.children[2]), int(tree.children[-1])
-            return sum(counts[0] ** times for times in range(least, most + 1)) if most < _UNROLLED_REPEATS else 1
-        case "expr":
-            return {"?": counts[0] + 1, "*": 2}.get(tree.children[1], 1)
-    return prod(counts)
+class _Contexts:
+    """Orders terminals as Lark's lexer does, without compiling a regex for each state."""
+
+    def __init__(self, definitions: list[Any], ignored: list[str]) -> None:
+        ordered = sorted(definitions, key=lambda t: (-t.priority, -t.pattern.max_width, -len(t.pattern.value), t.name))
+        self._patterns = {str(each.name): each.pattern for each in ordered}
+        self._ranks = {name: rank for rank, name in enumerate(self._patterns)}
+        self._ignored = ignored
+        self._delicate = {name for name, pattern in self._patterns.items() if _MAY_NOT_JOIN.search(pattern.value)}
+        self._keywords: list[tuple[str, str]] = []
+        literals = [each for each in ordered if each.pattern.type == "str"]
+        for owner in (each for each in ordered if each.pattern.type == "re"):
+            if rivals := [each for each in literals if each.priority == owner.priority]:
+                match = re.compile(owner.pattern.to_regexp()).match
+                self._keywords += [
+                    (str(owner.name), str(word.name))
+                    for word in rivals
+                    if (found := match(word.pattern.value)) and found[0] == word.pattern.value
+                ]
+        self._of_names = cache(self._context)
+        self.of = cache(lambda *sets: self._of_names(frozenset().union(*sets)))
+
+    def _context(self, expected: frozenset[str]) -> Context:
+        names, patterns = expected.union(self._ignored) - {END}, self._patterns
+        keywords = tuple(pair for pair in self._keywords if names.issuperset(pair))
+        absorbed = {word for owner, word in keywords if patterns[word].flags <= patterns[owner].flags}
+        order = sorted(names - absorbed, key=self._ranks.__getitem__)
+        if not self._delicate.isdisjoint(order):
+            try:
+                re.compile("|".join(f"(?P<{name}>{patterns[name].to_regexp()})" for name in order))
+            except re.error as error:
+                reason = f"Lark cannot join the terminals {', '.join(sorted(names))} into a lexer: {error}"
+                raise SchemaError(reason) from None
+        return Context(tuple(order), keywords)
 
 
-def _load(text: str, start: str, path: str | None, resolve_conflicts: bool) -> Any:
-    from lark import Lark
-    from lark.lexer import Lexer
-    from lark.load_grammar import load_grammar
-
-    class NoLexer(Lexer):
-        """Lark's own would spend most of the compile time on looking for collisions."""
-
-        def __init__(self, _: object) -> None: ...
-
-        def lex(self, *_: Any) -> Any: ...
-
-    try:
-        grammar, _ = load_grammar(text, path or "<string>", [], False)  # type: ignore[no-untyped-call]
-        for name, _, tree, _ in grammar.rule_defs:
-            if _alternatives(tree) > _SPARE_ALTERNATIVES + sum(1 for _ in tree.iter_subtrees()):
-                raise SchemaError(
-                    f"rule {name} has too many optional parts in a row; move some into rules of their own"
-                )
-        return Lark(grammar, parser="lalr", lexer=NoLexer, start=start, strict=not resolve_conflicts)
-    except (SchemaError, RecursionError):
-        raise
-    except FileNotFoundError as error:
-        raise SchemaError(f"cannot find {error.filename}, which the grammar imports") from None
-    except Exception as error:  # For a bad grammar, Lark also lets through its own assertions and regex's errors.
-        reason = str(error).strip() or f"Lark cannot load it ({type(error).__name__})"
-        if conflict := re.match(r"Shift/Reduce conflict for terminal (\S+)\..*\n \* (.*)", reason):
-            tables = load_tables(text, start, path, True)  # A fault that the hint would not cure is told first.
-            reason = (
-                f"shift/reduce conflict: before {tables.terminals[conflict[1]].title}, the parser could end the rule "
-                f"{conflict[2]} or read on. Lark silently reads on, which can lose sentences. "
-                f"Rewrite the rule, {RESOLVE_HINT}"
-            )
-        elif reason == f"Using an undefined rule: NonTerminal({start!r})":
-            reason = f"it has no rule named {start}, to say what the whole text is"
-        elif reason.startswith("Reduce/Reduce"):
-            first = " ".join(min(reason.split("\n\n")).split())
-            reason = f"the grammar is not LALR(1). {first}. Merge the rules, or give one a higher priority"
-        raise SchemaError(reason) from None
-
-
-def _terminal(definition: Any, text: str, ignored: list[str], graph: Graph) -> Terminal:
+def _terminal(definition: Any, written_names: set[str], ignored: list[str], graph: Graph) -> Terminal:
     pattern, name = definition.pattern, str(definition.name)
-    is_named = pattern.raw is None or re.search(rf"(?<![\w\"]){re.escape(name)}(?![\w\"])", text)
-    title = name if is_named else str(pattern.raw)
+    title = name if pattern.raw is None or name in written_names else str(pattern.raw)
     try:
         graph.add_terminal(name, pattern.to_regexp())
     except SchemaError as error:
@@ -128,61 +114,42 @@ def _terminal(definition: Any, text: str, ignored: list[str], graph: Graph) -> T
     return Terminal(definition.priority, pattern.min_width, pattern.type == "str", name in ignored, title)
 
 
-def _context(parser: Any, names: frozenset[str]) -> Context:
-    from lark.lexer import BasicLexer
-
-    settings = copy(parser.lexer_conf)
-    settings.terminals = [settings.terminals_by_name[name] for name in names.union(settings.ignore)]
-    settings.skip_validation = True
-    lexer: Any = BasicLexer(settings)
-    try:
-        order = tuple(str(terminal.name) for terminal in lexer.scanner.terminals)
-    except re.error as error:
-        raise SchemaError(f"Lark cannot join the terminals {', '.join(sorted(names))} into a lexer: {error}") from None
-    keywords = [
-        (str(name), str(word.name)) for name, unless in lexer.callback.items() for word in unless.scanner.terminals
-    ]
-    return Context(order, tuple(keywords))
+def _refuse_conflicts(lalr: Lalr, terminals: dict[str, Terminal], resolve_conflicts: bool) -> None:
+    for terminal, (first, second) in lalr.reduce_conflicts:
+        place = "at the end of the text" if terminal == END else f"before {terminals[terminal].title}"
+        raise SchemaError(
+            f"the grammar is not LALR(1): {place}, the parser could end the rule {first} or {second}. "
+            "Merge the rules, or give one a higher priority"
+        )
+    for terminal, (production,) in () if resolve_conflicts else lalr.shift_conflicts:
+        raise SchemaError(
+            f"shift/reduce conflict: before {terminals[terminal].title}, the parser could end the rule {production} "
+            f"or read on. Lark silently reads on, which can lose sentences. Rewrite the rule, {RESOLVE_HINT}"
+        )
 
 
-def load_tables(text: str, start: str, path: str | None, resolve_conflicts: bool) -> Tables:
-    parser = _load(text, start, path, resolve_conflicts)
-    table = parser.parser.parser._parse_table
-    used = {symbol for actions in table.states.values() for symbol in actions}.union(parser.ignore_tokens)
-    graph = Graph()
-    definitions = [each for each in parser.terminals if each.name in used]
-    terminals = {str(each.name): _terminal(each, text, parser.ignore_tokens, graph) for each in definitions}
-    productions = [
-        (str(rule.origin.name), tuple(str(each.name) for each in rule.expansion))
-        for rule in parser.rules
-        if rule.origin.name in used
-    ]
-    rules = {name for name, _ in productions}
-    for name, symbols in productions:
-        for symbol in symbols:
-            if symbol not in rules and symbol not in terminals:
-                reason = "has no pattern: it is only declared, for a post-lexer such as an indenter to supply"
-                raise SchemaError(f"terminal {symbol} in rule {name} {reason}")
+def tables_of(grammar: Loaded, text: str, start: str, resolve_conflicts: bool) -> Tables:
+    lalr = Lalr(grammar.productions, start, Work())
+    used = set(grammar.ignored).union(*(symbols for state in lalr.states for symbols in (state.shifts, state.gotos)))
+    productions = [production for production in grammar.productions if production.rule in used]
+    definitions = [each for each in grammar.terminals if each.name in used]
+    graph, written_names = Graph(), set(re.findall(r'(?<![\w"])\w+(?![\w"])', text))
+    terminals = {str(each.name): _terminal(each, written_names, grammar.ignored, graph) for each in definitions}
+    if declared := used - terminals.keys() - {production.rule for production in productions}:
+        uses = ((name, f"rule {rule}") for rule, symbols, _ in productions for name in symbols if name in declared)
+        name, place = next(uses, (min(declared), "%ignore"))
+        reason = "has no pattern: it is only declared, for a post-lexer such as an indenter to supply"
+        raise SchemaError(f"terminal {name} in {place} {reason}")
 
-    # Lark's numbers change from one process to the next, and seeded outputs must not.
-    states, numbers = [table.start_states[start]], {table.start_states[start]: 0}
-    contexts: dict[frozenset[str], Context] = {}
-    rows = []
-    for state in states:
-        actions = {str(symbol): action for symbol, action in table.states[state].items()}
-        names = frozenset(actions) - rules - {END}
-        if names not in contexts:
-            contexts[names] = _context(parser, names)
-        row = Row({}, {}, {}, contexts[names])
-        for symbol, (action, target) in sorted(actions.items()):
-            if action.name == "Reduce":
-                row.reductions[symbol] = Reduction(str(target.origin.name), len(target.expansion))
-                continue
-            if target not in numbers:
-                numbers[target] = len(states)
-                states.append(target)
-            (row.gotos if symbol in rules else row.shifts)[symbol] = numbers[target]
-        if state == table.end_states[start]:
-            row.reductions[END] = Reduction(ACCEPT, 2)
-        rows.append(row)
+    contexts, rows = _Contexts(definitions, grammar.ignored), []
+    for number, (shifts, gotos, by_production) in enumerate(lalr.states):
+        reductions: dict[Reduction, frozenset[str]] = {}
+        for production, causes in by_production.items():
+            reduction = Reduction(production.rule, len(production.symbols))
+            reductions[reduction] = causes | reductions[reduction] if reduction in reductions else causes
+        if number == lalr.states[0].gotos[start]:
+            reductions = {reduction: causes - {END} for reduction, causes in reductions.items()}
+            reductions[Reduction(ACCEPT, 2)] = frozenset([END])
+        rows.append(Row(shifts, reductions, gotos, contexts.of(frozenset(shifts), *reductions.values())))
+    _refuse_conflicts(lalr, terminals, resolve_conflicts)
     return Tables(terminals, graph, rows, productions)

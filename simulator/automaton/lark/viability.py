@@ -11,8 +11,10 @@ Sets of tokens are the bits of an integer.
 from __future__ import annotations
 
 from collections import deque
+from functools import cache
 
-from simulator.automaton.lark.lexemes import Lexemes, bits
+from simulator.automaton.lark.bitsets import bits
+from simulator.automaton.lark.lexemes import Lexemes
 from simulator.automaton.lark.stretches import Start
 from simulator.automaton.lark.tables import ACCEPT, Reduction, Tables
 from simulator.schema.regex.language import Work
@@ -49,10 +51,9 @@ class Viability:
         """Per state, the tokens that cause each reduction."""
         self._pushing: list[int] = []
         """Per state, the tokens that put a frame on top of it, by a shift or an empty reduction."""
+        of_terminals = cache(lambda terminals: sum(of_terminal.get(terminal, 0) for terminal in terminals))
         for row in tables.rows:
-            reducing: dict[Reduction, int] = {}
-            for terminal, reduction in row.reductions.items():
-                reducing[reduction] = reducing.get(reduction, 0) | of_terminal.get(terminal, 0)
+            reducing = {reduction: of_terminals(causes) for reduction, causes in row.reductions.items()}
             empty = sum(tokens for reduction, tokens in reducing.items() if not reduction.size)
             self.reducing.append(reducing)
             self._pushing.append(empty + sum(of_terminal.get(terminal, 0) for terminal in row.shifts))
@@ -62,10 +63,7 @@ class Viability:
         self._exits: dict[Question, Exits] = {}
         self._solve([(state, 1 << token) for state, tokens in enumerate(self._pushing) for token in bits(tokens)])
 
-        self._possible_exits: list[list[Exit]] = []
-        for state, popping in enumerate(self._popping):
-            exits = {way for token in bits(self._pushing[state]) for way in self._exits[state, 1 << token]}
-            self._possible_exits.append(sorted(exits.union(way for way, _ in popping)))
+        self._openings = cache(self._openings_of)
         self._kinds: dict[tuple[int, tuple[int, ...]], Kind] = {}
         self.bottom = self._kind(0, {}, {ACCEPT: 1})
 
@@ -109,7 +107,7 @@ class Viability:
                 used.append((target, self._lexemes.readable[Start(self._rows[target].context, boundary, True)]))
                 returning += known.get(used[0], {}).items()
             else:
-                returning.append(((row.reductions[terminal].rule, 0), tokens))
+                returning.append(((row.reduction_before(terminal).rule, 0), tokens))
         arrived: dict[str, int] = {}
         for (rule, depth), waiting in returning:
             if depth:
@@ -118,23 +116,32 @@ class Viability:
                 arrived[rule] = arrived.get(rule, 0) | new
                 target = row.gotos[rule]
                 returning += [(way, new & causes) for way, causes in self._popping[target] if new & causes]
-                for token in bits(new & self._pushing[target]):
-                    used.append((target, 1 << token))
-                    returning += known[used[-1]].items()
+                if pushing := new & self._pushing[target]:
+                    used.append((target, pushing))
+                    returning += known.get(used[-1], {}).items()
         return answer, used
+
+    def _openings_of(self, state: int) -> tuple[list[Exit], list[tuple[Exit, int, int]]]:
+        """A state's exits. Then each with the tokens that can be waiting there, and the next tokens that lead to it."""
+        groups: dict[tuple[Exit, int], int] = {}
+        for token in bits(self._pushing[state]):
+            for outcome in self._exits[state, 1 << token].items():
+                groups[outcome] = groups.get(outcome, 0) | 1 << token
+        ways = sorted({way for way, _ in (*groups, *self._popping[state])})
+        return ways, [(*outcome, tokens) for outcome, tokens in groups.items()]
 
     def _kind(self, state: int, below: Exits, arrivals: dict[str, int]) -> Kind:
         """The kind of a frame, given the good exits and the arrivals of the one below."""
-        ways = self._possible_exits[state]
+        ways, outcomes = self._openings(state)
         good = tuple([below.get((rule, depth - 1), 0) if depth else arrivals.get(rule, 0) for rule, depth in ways])
         kind = self._kinds.get((state, good))
         if kind is None:
             good_exits, viable = dict(zip(ways, good, strict=True)), 0
             for way, causes in self._popping[state]:
                 viable |= causes & good_exits[way]
-            for token in bits(self._pushing[state]):
-                if any(waiting & good_exits[way] for way, waiting in self._exits[state, 1 << token].items()):
-                    viable |= 1 << token
+            for way, waiting, tokens in outcomes:
+                if waiting & good_exits[way]:
+                    viable |= tokens
             kind = self._kinds.setdefault((state, good), Kind(state, good_exits, viable))
         return kind
 

@@ -89,7 +89,9 @@ SPACE = union(LINE_END, between("\u2000", "\u200a"), of_text("\t\v\f \xa0\u1680\
 
 @cache
 def every_character() -> str:
-    return "".join(map(chr, range(END)))
+    import numpy as np
+
+    return str(np.arange(END, dtype=np.uint32).view(f"U{END}")[0])
 
 
 @lru_cache(maxsize=256)
