@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import asdict
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, StrictBool, StrictFloat, StrictInt
@@ -19,6 +20,7 @@ from simulator.sampling.smc import DEFAULT_PARTICLES
 from simulator.schema.documents import as_json_schema
 
 CONSTRAINTS = ("schema", "regex", "choice", "grammar")
+GRAMMAR_OPTIONS = ("resolve_conflicts", "imports")
 _FEEDBACK = (
     "The validator rejected that:\n{errors}\nAnswer again, with those errors corrected. The message was:\n{prompt}"
 )
@@ -52,6 +54,9 @@ class Condition:
     close_early: StrictBool = False
     retries: Annotated[StrictInt, Field(ge=0)] = 0
     feedback: str = _FEEDBACK
+    resolve_conflicts: StrictBool = False
+    imports: dict[str, str] | None = None
+    """The text of each file that the grammar imports, as in `Lark.imports`."""
 
     def __post_init__(self) -> None:
         if sum(getattr(self, key) is not None for key in CONSTRAINTS) != 1:
@@ -71,9 +76,12 @@ class Condition:
     @property
     def target(self) -> str:
         """Equal for conditions that have the same exact distributions."""
-        keys = (*CONSTRAINTS, "strict", "whitespace", "key_order", "dialect", "system", "temperature")
-        values = asdict(self)
-        return json.dumps([values[key] for key in keys])
+        keys = (*CONSTRAINTS, *GRAMMAR_OPTIONS, "strict", "whitespace", "key_order", "dialect", "system", "temperature")
+        return json.dumps([getattr(self, key) for key in keys])
+
+    def record(self) -> dict[str, Any]:
+        """As the output folder keeps it. A grammar's options appear only where they are used."""
+        return {key: value for key, value in asdict(self).items() if value or key not in GRAMMAR_OPTIONS}
 
     def settings(self, seed: int) -> Settings:
         keys = ("temperature", "top_k", "top_p", "min_p", "max_tokens", "skip_forced", "close_early")
@@ -89,7 +97,7 @@ class Condition:
         if self.choice is not None:
             return parts.Choice(self.choice)
         if self.grammar is not None:
-            return parts.Lark(self.grammar)
+            return _lark(self.grammar, tuple((self.imports or {}).items()), self.resolve_conflicts)
         return parts.Json(self.schema, whitespace=self.whitespace, dialect=self.dialect, key_order=self.key_order)
 
     def masks(self) -> parts.Part:
@@ -97,3 +105,9 @@ class Condition:
         if self.strict:
             return self.constraint()
         return parts.Text() if self.schema is None else parts.Json({"type": "object"}, whitespace=self.whitespace)
+
+
+@lru_cache(maxsize=8)
+def _lark(text: str, imports: tuple[tuple[str, str], ...], resolve_conflicts: bool) -> parts.Lark:
+    """Checking, sampling and grading each ask for it, and a large grammar is slow to analyse."""
+    return parts.Lark(text, imports=dict(imports), resolve_conflicts=resolve_conflicts)

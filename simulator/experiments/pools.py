@@ -57,6 +57,7 @@ def dask_pool(batch_size: int, address: str) -> Iterator[Pool]:
         raise InputError('a cluster needs Dask: pip install "strict-simulator[dask]"') from None
     dask: Any = distributed
     try:
+        dask.comm.get_address_host(address)  # A client that fails on the scheme takes 20 s to close.
         client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None

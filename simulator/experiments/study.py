@@ -91,7 +91,7 @@ class Study:
             "validator": fingerprint(self.validator),
             "models": self.models,
             "seeds": self.seeds,
-            "conditions": {condition.name: asdict(condition) for condition in self.conditions},
+            "conditions": {condition.name: condition.record() for condition in self.conditions},
             "traces": self.traces,
             "exact": self.exact,
         }
@@ -124,7 +124,8 @@ def copy_study(name: str, folder: Path) -> Path:
     try:
         shutil.copytree(BUNDLED / name, folder, ignore=shutil.ignore_patterns("__pycache__"))
     except OSError as error:
-        raise InputError(f"cannot copy to {folder}: {error.strerror}") from None
+        cause = "it is already there; name a new folder" if isinstance(error, FileExistsError) else error.strerror
+        raise InputError(f"cannot copy to {folder}: {cause}") from None
     return folder / "study.toml"
 
 
@@ -164,8 +165,8 @@ def _condition(name: str, defaults: dict[str, Any], own: dict[str, Any], validat
         values = {key: value for key, value in defaults.items() if key not in replaced} | own
         values["schema"] = _schema(values.get("schema"), folder) if values.keys() & CONSTRAINTS else validator
         if isinstance(grammar := values.get("grammar"), str):
-            values["grammar"] = Lark.from_file(folder / grammar if (folder / grammar).exists() else grammar).source
-            with about("a study's grammar can import only from Lark's own library"):
-                Lark(values["grammar"])
+            source = folder / grammar if (folder / grammar).exists() else grammar
+            part = Lark.from_file(source, resolve_conflicts=bool(values.get("resolve_conflicts")))
+            values |= {"grammar": part.source, "imports": dict(part.imports) or None}
         values["name"] = name
         return Condition(**values)

@@ -55,7 +55,7 @@ def _part(kind: str, source: str) -> Part:
     if kind == "choice":
         return Choice([line for line in source.splitlines() if line])
     if kind == "lark":
-        return Lark(source)
+        return Lark(source, imports={})
     try:
         value = parse_json(source)
     except (ValueError, RecursionError) as error:

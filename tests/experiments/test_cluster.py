@@ -70,9 +70,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(tmp_path):
     assert [each.read_text() for each in tmp_path.glob("load-*")] == [".", "."]
 
 
-def test_a_scheduler_that_is_not_there_is_named(tmp_path, monkeypatch):
+@pytest.mark.parametrize("scheme", ["", "http://"])
+def test_a_scheduler_that_is_not_there_is_named(tmp_path, monkeypatch, scheme):
     monkeypatch.setattr(pools, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
+        address = f"{scheme}127.0.0.1:{reserved.getsockname()[1]}"
         with pytest.raises(InputError, match="cannot reach a Dask scheduler"):
-            run_experiment(write_study(tmp_path), tmp_path / "out", dask=f"127.0.0.1:{reserved.getsockname()[1]}")
+            run_experiment(write_study(tmp_path), tmp_path / "out", dask=address)

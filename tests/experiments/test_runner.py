@@ -12,6 +12,7 @@ from tiny_models import byte_level_tokenizer, tiny_module
 from simulator import InputError
 from simulator.experiments import Condition, Request, Study, load_study, run_experiment
 from simulator.experiments.worker import Worker
+from simulator.explain.diagrams import Diagrams
 from simulator.sampling.decoding import decode
 from simulator.sampling.trace import Trace
 from simulator.sampling.tracer import Tracer
@@ -281,8 +282,25 @@ def test_a_bad_study_is_refused_before_anything_is_written(tmp_path, conditions,
     assert not (tmp_path / "out").exists()
 
 
-def test_a_grammar_that_imports_a_neighbour_is_refused_with_the_reason(tmp_path):
-    (tmp_path / "words.lark").write_text('SIZE: "small"')
-    (tmp_path / "size.lark").write_text("start: SIZE\n%import .words.SIZE")
-    with pytest.raises(InputError, match="only from Lark's own library"):
-        run_experiment(write_study(tmp_path, '[conditions.lark]\ngrammar = "size.lark"', top=""), tmp_path / "out")
+def test_a_grammar_takes_its_neighbours_along(tmp_path):
+    words, out = tmp_path / "words.lark", tmp_path / "out"
+    words.write_text('SIZE: "small"', encoding="utf-16")
+    (tmp_path / "size.lark").write_text('start: item "!"?\nitem: SIZE "!"?\n%import .words.SIZE')
+    path = write_study(tmp_path, '[conditions.lark]\ngrammar = "size.lark"\nresolve_conflicts = true', top="")
+    study = load_study(path)
+    words.write_text('SIZE: "large"')
+    results = run_experiment(study, out).results
+    assert {result["text"].rstrip("!") for result in results} == {"small"}
+    trace = Trace.load(out / "traces" / f"{results[0]['attempts'][0]['trace']}.json")
+    assert Diagrams(trace.constraint).whole().edges[0].label == "small"
+    with pytest.raises(InputError, match=r"imports\.words\.lark was"):
+        run_experiment(path, out)
+
+
+def test_the_record_of_a_condition_keeps_its_keys(tmp_path):
+    """One more would lock every existing folder."""
+    record = load_study(write_study(tmp_path)).configuration()["conditions"]["on"]
+    assert " ".join(record) == (
+        "name schema regex choice grammar strict whitespace key_order dialect system sampler particles max_rejections "
+        "temperature top_k top_p min_p max_tokens skip_forced close_early retries feedback"
+    )
