@@ -47,13 +47,15 @@ def read_version(headers: Mapping[str, str]) -> Version:
     if not is_current and date not in _OLD_VERSIONS:
         raise ApiError(400, f'anthropic-version: "{date}" is not a valid version')
     betas = frozenset(filter(None, map(str.strip, headers.get("anthropic-beta", "").split(","))))
-    if betas and (unknown := sorted(betas - _known_betas())):
-        raise ApiError(400, f"Unexpected value(s) `{'`, `'.join(unknown)}` for the `anthropic-beta` header.")
+    unknown = betas - {*_GRADUATED_BETAS, THREADS_BETA, OUTPUT_FORMAT_BETA}
+    if unknown and (unknown := unknown - _sdk_betas()):
+        raise ApiError(400, f"Unexpected value(s) `{'`, `'.join(sorted(unknown))}` for the `anthropic-beta` header.")
     return Version(is_current, betas)
 
 
 @cache
-def _known_betas() -> frozenset[str]:
+def _sdk_betas() -> frozenset[str]:
+    """Importing the SDK takes `simulator check` a second, so this is asked last."""
     from anthropic.types import AnthropicBetaParam
 
-    return frozenset((*_GRADUATED_BETAS, *(beta for part in get_args(AnthropicBetaParam) for beta in get_args(part))))
+    return frozenset(beta for part in get_args(AnthropicBetaParam) for beta in get_args(part))

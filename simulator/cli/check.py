@@ -37,10 +37,11 @@ def check(
     from simulator.api.errors import ApiError
     from simulator.api.versions import CURRENT_VERSION, read_version
 
+    if tool is not None and against is None:
+        raise InputError("--tool goes with --against")
+    headers = {"anthropic-version": api_version or CURRENT_VERSION, "anthropic-beta": ",".join(beta or ())}
     try:
-        version = read_version({"anthropic-version": api_version or CURRENT_VERSION})._replace(
-            betas=frozenset(beta or ())
-        )
+        version = read_version(headers)
     except ApiError as error:
         raise InputError(error.message) from None
     document = load_source(file)

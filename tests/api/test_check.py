@@ -1,4 +1,4 @@
-"""simulator check"""
+"""`simulator check`"""
 
 import json
 import subprocess
@@ -46,6 +46,19 @@ def run(tmp_path, monkeypatch):
         return CliRunner().invoke(build_app(), ["check", source, *options], catch_exceptions=False)
 
     return run
+
+
+def test_betas_are_read_as_the_api_reads_them(run):
+    request = {"output_format": {"type": "json_schema", "schema": {"type": "integer"}}}
+    assert run(request).exit_code == 1
+    assert run(request, "--beta", "pdfs-2024-09-25, structured-outputs-2025-11-13").exit_code == 0
+    with pytest.raises(InputError, match="structured-output-2025"):
+        run(request, "--beta", "structured-output-2025-11-13")
+
+
+def test_an_option_that_would_do_nothing_is_refused(run):
+    with pytest.raises(InputError, match="goes with --against"):
+        run(TOOL, "--tool", "stamp")
 
 
 @pytest.mark.parametrize(("document", "base"), FORMS)
