@@ -1,8 +1,9 @@
 """The service over HTTP. Routes added to the app pass the same Host and Origin guard."""
 
 import socket
-from collections.abc import Iterable
-from contextlib import suppress
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
 import anyio
@@ -55,6 +56,21 @@ def create_server(app: Starlette) -> uvicorn.Server:
     """Run it with `server.run([listener])`. It logs no request."""
     config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=1)
     return uvicorn.Server(config)
+
+
+@contextmanager
+def in_background(app: Starlette) -> Iterator[str]:
+    """Serve from a thread on a free loopback port, and give the URL."""
+    listener, url = listen("127.0.0.1", 0)
+    server = create_server(app)
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    with listener:
+        thread.start()
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 def _refusal(error: ApiError) -> Response:

@@ -2,9 +2,7 @@
 
 import json
 import os
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -32,21 +30,11 @@ class SimulatedAPI(Service):
     def async_client(self) -> anthropic.AsyncAnthropic:
         return connect_async(self)
 
-    @contextmanager
-    def serve(self, max_requests: int = DEFAULT_MAX_REQUESTS) -> Iterator[str]:
+    def serve(self, max_requests: int = DEFAULT_MAX_REQUESTS) -> AbstractContextManager[str]:
         """Listen on a free loopback port, and give the base URL."""
-        from simulator.api.server import create_app, create_server, listen
+        from simulator.api.server import create_app, in_background
 
-        listener, url = listen("127.0.0.1", 0)
-        server = create_server(create_app(self, max_requests=max_requests))
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        with listener:
-            thread.start()
-            try:
-                yield url
-            finally:
-                server.should_exit = True
-                thread.join()
+        return in_background(create_app(self, max_requests=max_requests))
 
     def handle(self, http: HttpRequest) -> HttpResponse:
         if http.path == "/v1/messages":

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from simulator.errors import InputError
+from simulator.experiments.checking import about
 from simulator.experiments.verdicts import schema_validator
 from simulator.sampling.outline import outline
 from simulator.sources import parse_json, read_text
@@ -37,7 +38,7 @@ def read_requests(path: Path, schemas: Sequence[Any]) -> tuple[Request, ...]:
         raise InputError(f"{path} must be a .jsonl or a .csv file; from a spreadsheet, save it as CSV UTF-8")
     text = read_text(path)
     requests: list[Request] = []
-    try:
+    with about(path):
         for line, row in _json_rows(text, schemas) if "json" in path.suffix.lower() else _csv_rows(text, schemas):
             if not isinstance(row.get("prompt"), str) or not row["prompt"].strip():
                 raise InputError(f'line {line}: "prompt" must be text, and not empty')
@@ -45,8 +46,6 @@ def read_requests(path: Path, schemas: Sequence[Any]) -> tuple[Request, ...]:
                 raise InputError(f'line {line}: "prompt" holds {half[0]!a}, which is half of a character')
             name, group = (_label(row, key, line) for key in ("id", "group"))
             requests.append(Request(name or str(len(requests) + 1), row["prompt"], row.get("expected"), group))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     return tuple(requests)
 
 
@@ -142,15 +141,13 @@ def _csv_rows(text: str, schemas: Sequence[Any]) -> Iterator[tuple[int, dict[str
             )
         row: dict[str, Any] = {}
         for column, name, cell in zip(columns, header, cells, strict=False):
-            try:
+            with about(f"line {line}, column {name!r}"):
                 if len(column) == 2:
                     row.setdefault("expected", {})[column[1]] = _value(cell, column[1], fields[column[1]], delimiter)
                 elif column == ("expected",) and whole:
                     row["expected"] = _value(cell, None, whole, delimiter)
                 elif column:
                     row[column[0]] = cell or None
-            except InputError as error:
-                raise InputError(f"line {line}, column {name!r}: {error}") from None
         yield line, row
 
 

@@ -79,7 +79,7 @@ def _of_fields(name: str, only: str | None) -> Metric:
     counted, others = _BY_FIELD[name]
 
     def tally(result: Record) -> tuple[float, float]:
-        verdicts = [verdict for field, verdict in result["fields"].items() if only in (None, field)]
+        verdicts = result["fields"].values() if only is None else [result["fields"].get(only)]
         hits = sum(verdict in counted for verdict in verdicts)
         return hits, hits + sum(verdict in others for verdict in verdicts)
 

@@ -54,7 +54,7 @@ def dask_pool(batch_size: int, address: str) -> Iterator[Pool]:
     try:
         import distributed
     except ImportError:
-        raise InputError('a cluster needs Dask: pip install "strict-simulator[dask]"') from None
+        raise InputError("a cluster needs Dask: pip install distributed") from None
     dask: Any = distributed
     try:
         dask.comm.get_address_host(address)  # A client that fails on the scheme takes 20 s to close.
@@ -90,12 +90,8 @@ class _Batch:
     batch_size: int
 
     def run(self) -> list[Output]:
-        return _run_on_worker(self)
-
-
-def _run_on_worker(batch: _Batch) -> list[Output]:
-    with _worker_lock:  # A pass of the model uses the whole device, however many threads the worker has.
-        return list(_resident_worker(batch.choice).run(batch.jobs, batch.batch_size))
+        with _worker_lock:  # A pass of the model uses the whole device, however many threads the worker has.
+            return list(_resident_worker(self.choice).run(self.jobs, self.batch_size))
 
 
 @lru_cache(maxsize=1)

@@ -1,8 +1,6 @@
 """The page and the playground in headless Chromium."""
 
 import json
-import threading
-from contextlib import contextmanager
 from dataclasses import replace
 
 import httpx2
@@ -12,7 +10,7 @@ from markup_cases import SCHEMA as MARKUP_SCHEMA
 from playwright.sync_api import expect
 from tiny_models import SCHEMA, chat
 
-from simulator.api.server import create_app, create_server, listen
+from simulator.api.server import create_app, in_background
 from simulator.api.service import Service
 from simulator.explain import Page
 from simulator.explain.playground import Playground
@@ -109,19 +107,10 @@ def test_a_long_trace_and_a_narrow_window(tab, show, trace):
     expect(tab.locator(".step-name")).to_have_text("No step was taken")
 
 
-@contextmanager
 def serving(model):
-    listener, url = listen("127.0.0.1", 0)
     app = create_app(Service(model))
     app.router.routes += Playground(model).routes()
-    server = create_server(app)
-    thread = threading.Thread(target=server.run, args=([listener],))
-    thread.start()
-    try:
-        yield url
-    finally:
-        server.should_exit = True
-        thread.join()
+    return in_background(app)
 
 
 @pytest.fixture(scope="module")
