@@ -63,12 +63,11 @@ def check(document: Any, version: Version = Version(), strict: bool = False) -> 
             message = f"Without `strict: true`, nothing holds this tool's input to its schema. {outlook}"
             advice.append(Advice("not-strict", f"/tools/{index}", message))
     if kind == "schema" and not review.problems:
-        as_tool = check({"name": "tool", "input_schema": document}).problems
-        for problem in as_tool[:1]:
-            message = (
-                f"Good for output_config.format, but not for a tool: {problem.path.split('.', 3)[3]}: {problem.reason}"
-            )
-            advice.append(Advice("not-a-tool", FORMAT_POINTER + problem.pointer.removeprefix("/input_schema"), message))
+        as_tool = _FILLER | {"tools": [{"name": "tool", "input_schema": document}]}
+        for problem in review_request(as_tool, version).problems[:1]:
+            fault = f"{problem.path.split('.', 3)[3]}: {problem.reason}"
+            pointer = FORMAT_POINTER + problem.pointer.removeprefix("/tools/0/input_schema")
+            advice.append(Advice("not-a-tool", pointer, f"Good for output_config.format, but not for a tool: {fault}"))
 
     base = _PLACES.get(kind, "")
     return Verdict(
