@@ -6,8 +6,6 @@ start states, so choosing labels builds nothing, and contexts that offer the sam
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable
 from functools import reduce
 from operator import or_
 from typing import NamedTuple
@@ -44,12 +42,12 @@ class Lexemes:
         self._stretches = stretches
         self.tokens = stretches.tokens
         accepting: dict[tuple[int, ...], list[int]] = {}
-        sources: list[list[tuple[int, int]]] = [[] for _ in stretches.edges]
+        sources: list[dict[int, int]] = [{} for _ in stretches.edges]
         for state, edges in enumerate(stretches.edges):
             if stretches.ended[state]:
                 accepting.setdefault(stretches.ended[state], []).append(state)
             for classes, target in edges:
-                sources[target].append((classes, state))
+                sources[target][state] = classes
         self.labels = list(accepting)
         """The tokens that each label stands for. There are several where only later text tells them apart."""
 
@@ -58,11 +56,15 @@ class Lexemes:
         for label, ends in enumerate(accepting.values()):
             key = self._allowed_letters(label)
             edges_so_far, labels, goals = lanes.setdefault(key, ([], [], []))
-            numbers, copies = _copy_of_ways(ends, sources, len(labels), work)
+            copies, twins = _copy_of_ways(ends, sources, work)
+            numbers = {state: number for number, state in enumerate(copies, len(labels))}
             goals += [label] * len(copies)
-            for is_end, moves in copies:
-                labels.append(label if is_end else REJECT)
-                edges_so_far.append([(stretches.lexer.characters(classes), to) for to, classes in moves])
+            for state, moves in copies.items():
+                labels.append(label if stretches.ended[state] == self.labels[label] else REJECT)
+                edges_so_far.append(
+                    [(stretches.lexer.characters(classes), numbers[to]) for to, classes in moves.items()]
+                )
+            numbers |= {state: numbers[twin] for state, twin in twins.items()}
             lane = list(lanes).index(key)
             for state in numbers.keys() & ways.keys():
                 ways[state].append((label, lane, numbers[state]))
@@ -114,52 +116,42 @@ class Lexemes:
         return leading_bytes(stretches.lexer.characters(classes))
 
 
-_Copy = tuple[bool, tuple[tuple[int, int], ...]]
-"""Whether a state accepts, and the target and the classes of each edge."""
-
-
 def _copy_of_ways(
-    ends: list[int], sources: list[list[tuple[int, int]]], first_number: int, work: Work
-) -> tuple[dict[int, int], list[_Copy]]:
-    """Copy the states that lead to `ends`. Return the number of each one's copy, and the copies."""
-    edges: dict[int, list[tuple[int, int]]] = {state: [] for state in ends}
+    ends: list[int], sources: list[dict[int, int]], work: Work
+) -> tuple[dict[int, dict[int, int]], dict[int, int]]:
+    """Copy the states that lead to `ends`. Return the edges of each copy, and which stands for each merged state."""
+    edges: dict[int, dict[int, int]] = {state: {} for state in ends}
     order, is_end = list(ends), set(ends)
     for state in order:
-        for classes, source in sources[state]:
-            if source not in edges:
-                edges[source] = []
+        for source, classes in sources[state].items():
+            if source in edges:
+                edges[source][state] = classes
+            else:
+                edges[source] = {state: classes}
                 order.append(source)
-            edges[source].append((classes, state))
-    work.spend(len(order))
-
-    merged_into: dict[int, int] = {}
-
-    def find(state: int) -> int:
-        while state in merged_into:
-            state = merged_into[state]
-        return state
-
-    def copy(state: int, name_of: Callable[[int], int]) -> _Copy:
-        moves: dict[int, int] = {}
-        for classes, target in edges[state]:
-            name = name_of(target)
-            moves[name] = moves.get(name, 0) | classes
-        return state in is_end, tuple(sorted(moves.items()))
 
     # Merge states that go to the same places, and look again at those that go to a merged one.
-    known: dict[_Copy, int] = {}
-    callers = {state: [source for _, source in sources[state]] for state in order}
-    queue, queued = deque(order), set(order)
-    while queue:
-        state = queue.popleft()
+    known: dict[tuple[bool, frozenset[tuple[int, int]]], int] = {}
+    merges: list[tuple[int, int]] = []
+    more_callers: dict[int, list[int]] = {}
+    queued = set(order)
+    for state in order:
         queued.remove(state)
-        work.spend(1)
-        if state not in merged_into and (twin := find(known.setdefault(copy(state, find), state))) != state:
-            merged_into[state] = twin
-            callers[twin] += callers[state]
-            again = [caller for caller in dict.fromkeys(callers[state]) if caller not in queued]
-            queued.update(again)
-            queue += again
-    kept = {state: number for number, state in enumerate((s for s in order if s not in merged_into), first_number)}
-    numbers = {state: kept[find(state)] for state in order}
-    return numbers, [copy(state, numbers.__getitem__) for state in kept]
+        twin = known.setdefault((state in is_end, frozenset(edges[state].items())), state)
+        if twin != state:
+            merges.append((state, twin))
+            del edges[state]
+            for caller in (*sources[state], *more_callers.get(state, ())):
+                moves = edges.get(caller)
+                if moves and state in moves:
+                    moves[twin] = moves.get(twin, 0) | moves.pop(state)
+                    more_callers.setdefault(twin, []).append(caller)
+                    if caller not in queued:
+                        queued.add(caller)
+                        order.append(caller)
+                        work.spend(1)
+    work.spend(2 * len(order))
+    twins: dict[int, int] = {}
+    for state, twin in reversed(merges):
+        twins[state] = twins.get(twin, twin)
+    return edges, twins

@@ -10,9 +10,11 @@ Characters that no pattern tells apart form a class, and a set of classes is the
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cache, reduce
 from typing import NamedTuple
 
+from simulator.automaton.lark.bitsets import bits
 from simulator.automaton.lark.conditions import FALSE, TRUE, Condition, any_of, atom, both, holds_at_end, negation
 from simulator.automaton.lark.patterns import Ahead, Behind, Fork, Match, Read, Turn
 from simulator.automaton.lark.tables import Context, Tables
@@ -32,14 +34,15 @@ class Boundary(NamedTuple):
     """As bits, the sets that lookbehinds test which hold the last character."""
 
 
-class Progress(NamedTuple):
-    """A state inside a token."""
+@dataclass(frozen=True, slots=True, eq=False)
+class Progress:
+    """A state inside a token. Equal ones are one object."""
 
     attempts: tuple[Attempt, ...]
     keywords: tuple[tuple[str, int], ...]
     """A regex terminal, and the step reached in a literal that it may turn into."""
     before: int
-    inherited: Condition = TRUE
+    inherited: Condition
 
 
 class Ending(NamedTuple):
@@ -79,11 +82,13 @@ class Lexer:
         self.endings = cache(self._endings)
         self.condition_moves = cache(self._condition_moves)
         self._closure = cache(self._ordered_closure)
+        self.start = cache(self._start)
         self._opening = cache(self._opening_of)
+        self._shared = cache(Progress)
         self._kept_before = cache(self._relevant_before)
 
     def _characters(self, classes: int) -> CharSet:
-        return charset.union(*[chars for number, chars in enumerate(self._classes) if classes >> number & 1])
+        return charset.union(*[self._classes[number] for number in bits(classes)])
 
     def _before(self, piece: int) -> int:
         return sum(1 << bit for bit, classes in enumerate(self._looked_back_at) if classes & piece)
@@ -95,6 +100,8 @@ class Lexer:
 
     def _ordered_closure(self, start: int, before: int) -> tuple[Attempt, ...]:
         """The attempts that a step leads to without reading, in the order in which `re` tries them."""
+        if type(self._steps[start]) is Read:
+            return ((start, TRUE),)
         found: dict[Attempt, None] = {}
         pending: list[tuple[int, Condition, frozenset[int]]] = [(start, TRUE, frozenset())]
         seen = set()
@@ -163,20 +170,23 @@ class Lexer:
                     break
         alive = {self.owners[step] for step, _ in kept}
         before = self._kept_before(before) if any(self._is_match(step) for step, _ in kept) else 0
-        return Progress(tuple(kept), tuple(keyword for keyword in keywords if keyword[0] in alive), before)
+        return self._shared(tuple(kept), tuple([each for each in keywords if each[0] in alive]), before, TRUE)
 
     def _opening_of(self, context: Context, before: int) -> Progress:
         attempts = [attempt for name in context.terminals for attempt in self._closure(self._entries[name], before)]
         return self._progress(attempts, [(owner, self._entries[word]) for owner, word in context.keywords], before)
 
-    def start(self, context: Context, boundary: Boundary) -> Progress:
-        return self._opening(context, boundary.before)._replace(inherited=boundary.condition)
+    def _inheriting(self, state: Progress, condition: Condition) -> Progress:
+        return self._shared(state.attempts, state.keywords, state.before, condition)
+
+    def _start(self, context: Context, boundary: Boundary) -> Progress:
+        return self._inheriting(self._opening(context, boundary.before), boundary.condition)
 
     def _moves(self, state: Progress) -> list[tuple[int, Progress]]:
         if state.inherited != TRUE:
             return [
-                (classes & allowed, following._replace(inherited=condition))
-                for classes, following in self.moves(state._replace(inherited=TRUE))
+                (classes & allowed, self._inheriting(following, condition))
+                for classes, following in self.moves(self._inheriting(state, TRUE))
                 for allowed, condition in self.condition_moves(state.inherited)
                 if classes & allowed
             ]

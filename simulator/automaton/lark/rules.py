@@ -70,11 +70,12 @@ class Parser:
             row = self._rows[kind.state]
             for symbol, state in (row.shifts | row.gotos).items():
                 above = self._viability.above(kind, state)
-                for number in shifted.get(symbol, ()):
-                    self._offer_after(above, number)
-                if above.viable and above not in seen and len(kinds) < _KINDS_AHEAD:
+                if above.viable and above not in seen:
                     seen.add(above)
-                    kinds.append(above)
+                    for number in shifted.get(symbol, ()):
+                        self._offer_after(above, number)
+                    if len(kinds) < _KINDS_AHEAD:
+                        kinds.append(above)
 
     def first_rule(self) -> Rule:
         offer = self.offer(self.analysis.start, self.analysis.first_tokens)

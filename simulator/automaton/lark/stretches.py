@@ -5,7 +5,9 @@ Most of a model's tokens start with a space. Were that space a lexeme of its own
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, reduce
+from operator import or_
 from typing import NamedTuple
 
 from simulator.automaton.lark.conditions import holds_at_end
@@ -40,8 +42,6 @@ class _State(NamedTuple):
     gaps: tuple[Progress, ...] = ()
     """Ways of reading it as ignored tokens."""
     gap_context: Context | None = None
-    run: int = 0
-    """The whitespace characters in a row that the gap ends with."""
     ended: tuple[int, ...] = ()
     """The tokens that the text can be."""
     after_space: Context | None = None
@@ -63,8 +63,12 @@ class Stretches:
         for row in tables.rows:
             for terminal, target in row.shifts.items():
                 self.successors.setdefault(terminal, {})[tables.rows[target].context] = None
-        self._states: list[_State] = []
-        self._numbers: dict[_State, int] = {}
+        self._states: list[tuple[_State, int]] = []
+        """Each with the number of whitespace characters in a row that its gap ends with."""
+        self._numbers: dict[tuple[_State, int], int] = {}
+        self._moves = cache(self._moves_of)
+        self._moves_as = cache(self._moves_of_kind)
+        self._target = cache(self._target_of)
         self._contexts: dict[Context, dict[Context, None]] = {}
         self._first_classes = cache(lexer.first_classes)
         self._gap_context = cache(self._context_of_gaps)
@@ -73,20 +77,20 @@ class Stretches:
         self._gap_boundaries: dict[Context, dict[Boundary, None]] = {}
 
         self._add_start(Start(tables.rows[0].context, Boundary(), True))
-        for state in self._states:
+        for state, run in self._states:
             try:
-                self.edges.append(self._expand(state))
+                self.edges.append(self._edges(state, run))
             except SchemaError as error:
                 steps = [step for progress in state.tokens + state.gaps for step, _ in progress.attempts]
                 titles = dict.fromkeys(lexer.terminals[lexer.owners[step]].title for step in steps)
                 raise SchemaError(f"terminal {' or '.join(list(titles)[:3])}: {error.reason}") from None
-        self.ended = [state.ended for state in self._states]
+        self.ended = [state.ended for state, _ in self._states]
         """Per state, the tokens that the text can be."""
 
-    def _number(self, state: _State) -> int:
-        number = self._numbers.setdefault(state, len(self._states))
+    def _number(self, state: _State, run: int) -> int:
+        number = self._numbers.setdefault((state, run), len(self._states))
         if number == len(self._states):
-            self._states.append(state)
+            self._states.append((state, run))
         return number
 
     def _token(self, token: Token) -> int:
@@ -112,8 +116,8 @@ class Stretches:
         gap_context = self._gap_context(context) if may_skip else None
         gaps = () if gap_context is None else (self.lexer.start(gap_context, boundary),)
         ended = (0,) if holds_at_end(boundary.condition) else ()
-        state = _State((self.lexer.start(context, boundary),), gaps, gap_context, 0, ended, context if gaps else None)
-        self.starts[start] = self._number(state)
+        state = _State((self.lexer.start(context, boundary),), gaps, gap_context, ended, context if gaps else None)
+        self.starts[start] = self._number(state, 0)
         if gap_context is not None and context not in self._contexts.setdefault(gap_context, {}):
             self._contexts[gap_context][context] = None
             for after_gap in self._gap_boundaries.get(gap_context, ()):
@@ -126,52 +130,74 @@ class Stretches:
                 self._add_start(Start(context, boundary, False))
         return self._token(Token(GAP, boundary))
 
-    def _expand(self, state: _State) -> list[tuple[int, int]]:
+    def _edges(self, state: _State, run: int) -> list[tuple[int, int]]:
+        moves = self._moves(state, run == self._max_whitespace)
+        self._work.spend(4 + len(moves))
+        return [(classes, self._number(target, run + 1 if runs_on else 0)) for (target, runs_on), classes in moves]
+
+    def _moves_of(self, state: _State, is_run_full: bool) -> list[tuple[tuple[_State, bool], int]]:
+        """Each target and whether the run of whitespace goes on there, with the classes that lead to it."""
         lexer = self.lexer
-        token_moves = [move for progress in state.tokens for move in lexer.moves(progress)]
-        gap_moves = [move for progress in state.gaps for move in lexer.moves(progress)]
-        if len(state.tokens) == 1 and not gap_moves:
-            pieces = [classes & self._writable for classes, _ in token_moves]
+        whitespace = 0 if self._max_whitespace is None else lexer.classes_of[WHITESPACE]
+        skippable = ~whitespace if is_run_full else -1
+        pieces: list[tuple[int, tuple[Progress, ...], tuple[Progress, ...]]] = []
+        token_moves = [move for progress in state.tokens for move in self._moves_as(progress, False)]
+        gap_moves = [(cs & skippable, to) for progress in state.gaps for cs, to in self._moves_as(progress, True)]
+        covered = reduce(or_, [classes for classes, _ in gap_moves], 0) & self._writable
+        if len(state.tokens) == 1:  # Its moves do not overlap, so only those that a gap shares need dividing.
+            pieces = [
+                (piece, (to,), ()) for classes, to in token_moves if (piece := classes & self._writable & ~covered)
+            ]
         else:
-            cuts = [classes for classes, _ in token_moves + gap_moves]
-            pieces = refine(self._writable, [*cuts, lexer.classes_of[SPACE], lexer.classes_of[WHITESPACE]])
-        self._work.spend(4 + len(pieces))
-        edges: dict[int, int] = {}
-        for piece in pieces:
-            tokens = [following for classes, following in token_moves if classes & piece]
-            gaps = [following for classes, following in gap_moves if classes & piece]
-            if target := self._target(state, piece, self._only(tokens, ignored=False), self._only(gaps, ignored=True)):
-                number = self._number(target)
-                edges[number] = edges.get(number, 0) | piece
-        return [(classes, target) for target, classes in edges.items()]
+            covered = self._writable
+        if covered:
+            cuts = [classes for classes, _ in token_moves + gap_moves if classes & covered]
+            for piece in refine(covered, [*cuts, lexer.classes_of[SPACE], whitespace]):
+                tokens = tuple([following for classes, following in token_moves if classes & piece])
+                pieces.append(
+                    (piece, tokens, tuple([following for classes, following in gap_moves if classes & piece]))
+                )
+        moves: dict[tuple[_State, bool], int] = {}
+        for piece, tokens, gaps in pieces:
+            if tokens or gaps:
+                after_space = state.after_space if gaps and piece == lexer.classes_of[SPACE] else None
+                target = self._target(tokens, gaps, state.gap_context if gaps else None, after_space)
+                key = target, bool(gaps and piece & whitespace)
+                moves[key] = moves.get(key, 0) | piece
+        return list(moves.items())
 
-    def _only(self, states: list[Progress], ignored: bool) -> list[Progress]:
+    def _moves_of_kind(self, progress: Progress, ignored: bool) -> list[tuple[int, Progress]]:
+        """The moves after which the text can still be an ignored token, or one that counts."""
         terminals, owners = self.lexer.terminals, self.lexer.owners
-        return [s for s in states if any(terminals[owners[step]].is_ignored == ignored for step, _ in s.attempts)]
+        return [
+            move
+            for move in self.lexer.moves(progress)
+            if any(terminals[owners[step]].is_ignored == ignored for step, _ in move[1].attempts)
+        ]
 
-    def _as_set(self, states: list[Progress]) -> tuple[Progress, ...]:
+    def _as_set(self, states: Sequence[Progress]) -> tuple[Progress, ...]:
         """Without repeats, and in an order that is the same in every process."""
         if len(states) < 2:
             return tuple(states)
         ranked = {self._ranks.setdefault(state, len(self._ranks)): state for state in states}
         return tuple([ranked[rank] for rank in sorted(ranked)])
 
-    def _target(self, state: _State, piece: int, tokens: list[Progress], gaps: list[Progress]) -> _State | None:
-        lexer, run, gap_context = self.lexer, 0, state.gap_context
-        if self._max_whitespace is not None and gaps and piece & lexer.classes_of[WHITESPACE]:
-            run = state.run + 1
-            gaps = gaps if run <= self._max_whitespace else []
+    def _target_of(
+        self,
+        tokens: tuple[Progress, ...],
+        gaps: tuple[Progress, ...],
+        gap_context: Context | None,
+        after_space: Context | None,
+    ) -> _State:
+        lexer = self.lexer
         endings = [ending for progress in tokens for ending in lexer.endings(progress) if not ending.is_ignored]
         ended = [self._token(Token(ending.terminal, ending.boundary)) for ending in endings]
         for boundary in [end.boundary for progress in gaps for end in lexer.endings(progress) if end.is_ignored]:
             assert gap_context is not None
-            gaps.append(lexer.start(gap_context, boundary))
-            if state.after_space is not None and piece == lexer.classes_of[SPACE]:
-                tokens.append(lexer.start(state.after_space, boundary))
+            gaps += (lexer.start(gap_context, boundary),)
+            if after_space is not None:
+                tokens += (lexer.start(after_space, boundary),)
                 ended += (0,) if holds_at_end(boundary.condition) else ()
             else:
                 ended.append(self._gap(gap_context, boundary))
-        if not gaps:
-            gap_context, run = None, 0
-        ways = self._as_set(tokens), self._as_set(gaps)
-        return _State(*ways, gap_context, run, tuple(sorted(set(ended)))) if tokens or gaps else None
+        return _State(self._as_set(tokens), self._as_set(gaps), gap_context, tuple(sorted(set(ended))))

@@ -16,7 +16,7 @@ from functools import cache
 from simulator.automaton.lark.bitsets import bits
 from simulator.automaton.lark.lexemes import Lexemes
 from simulator.automaton.lark.stretches import Start
-from simulator.automaton.lark.tables import ACCEPT, Reduction, Tables
+from simulator.automaton.lark.tables import ACCEPT, Context, Reduction, Tables
 from simulator.schema.regex.language import Work
 
 Exit = tuple[str, int]
@@ -43,96 +43,109 @@ class Kind:
 
 class Viability:
     def __init__(self, tables: Tables, lexemes: Lexemes, work: Work) -> None:
-        self._rows, self._lexemes, self._work = tables.rows, lexemes, work
+        self._rows, self._work = tables.rows, work
         of_terminal: dict[str, int] = {}
         for number, token in enumerate(lexemes.tokens):
             of_terminal[token.terminal] = of_terminal.get(token.terminal, 0) | 1 << number
+        of_terminals = cache(lambda terminals: sum(of_terminal.get(terminal, 0) for terminal in terminals))
+
+        @cache
+        def shifts(terminal: str, context: Context) -> dict[int, int]:
+            """For each set of tokens that can be read after the terminal, the terminal's tokens that allow it."""
+            found: dict[int, int] = {}
+            for token in bits(of_terminal.get(terminal, 0)):
+                readable = lexemes.readable[Start(context, lexemes.tokens[token].boundary, True)]
+                found[readable] = found.get(readable, 0) | 1 << token
+            return found
+
         self.reducing: list[dict[Reduction, int]] = []
         """Per state, the tokens that cause each reduction."""
-        self._pushing: list[int] = []
-        """Per state, the tokens that put a frame on top of it, by a shift or an empty reduction."""
-        of_terminals = cache(lambda terminals: sum(of_terminal.get(terminal, 0) for terminal in terminals))
-        for row in tables.rows:
+        self._popping: list[list[tuple[Exit, int]]] = []
+        self._pushes: list[dict[int, Question]] = []
+        """Per state, groups of tokens that put a frame on top of it, and what then comes next at that frame."""
+        for row in self._rows:
             reducing = {reduction: of_terminals(causes) for reduction, causes in row.reductions.items()}
-            empty = sum(tokens for reduction, tokens in reducing.items() if not reduction.size)
+            pushes = {
+                tokens: (target, readable)
+                for terminal, target in row.shifts.items()
+                for readable, tokens in shifts(terminal, self._rows[target].context).items()
+            }
+            for (rule, size), causes in reducing.items():
+                if not size:
+                    pushes |= {1 << token: (row.gotos[rule], 1 << token) for token in bits(causes)}
             self.reducing.append(reducing)
-            self._pushing.append(empty + sum(of_terminal.get(terminal, 0) for terminal in row.shifts))
-        self._popping = [
-            [((rule, size - 1), ts) for (rule, size), ts in each.items() if size] for each in self.reducing
-        ]
-        self._exits: dict[Question, Exits] = {}
-        self._solve([(state, 1 << token) for state, tokens in enumerate(self._pushing) for token in bits(tokens)])
+            self._popping.append([((rule, size - 1), causes) for (rule, size), causes in reducing.items() if size])
+            self._pushes.append(pushes)
+        self._pushing = [sum(pushes) for pushes in self._pushes]
 
-        self._openings = cache(self._openings_of)
+        self._exits: dict[Question, Exits] = {}
+        """Those that follow a push, and not those of a reduction that pops the frame at once."""
+        self._askers: dict[Question, dict[Question, None]] = {}
+        self._solve()
+        self._outcomes = cache(self._outcomes_of)
         self._kinds: dict[tuple[int, tuple[int, ...]], Kind] = {}
         self.bottom = self._kind(0, {}, {ACCEPT: 1})
 
-    def _solve(self, questions: list[Question]) -> None:
+    def _solve(self) -> None:
         """The least fixed point: answer each question again whenever an answer that it used has grown."""
         exits = self._exits
-        exits.update((question, {}) for question in questions)
-        askers: dict[Question, dict[Question, None]] = {}
-        queue, queued = deque(reversed(questions)), set(questions)
+        exits.update(((state, tokens), {}) for state, pushes in enumerate(self._pushes) for tokens in pushes)
+        queue, queued = deque(reversed(exits)), set(exits)
         while queue:
             question = queue.popleft()
             queued.remove(question)
-            answer, used = self._answer(question)
-            self._work.spend(2 + len(used))
-            for other in used:
-                askers.setdefault(other, {})[question] = None
-                if other not in exits:
-                    exits[other] = {}
-                    queued.add(other)
-                    queue.appendleft(other)
+            answer = self._answer(question)
             if answer != exits[question]:
                 exits[question] = answer
-                again = [asker for asker in askers.get(question, ()) if asker not in queued]
+                again = [asker for asker in self._askers.get(question, ()) if asker not in queued]
                 queued.update(again)
                 queue += again
 
-    def _answer(self, question: Question) -> tuple[Exits, list[Question]]:
-        state, tokens = question
-        row, known = self._rows[state], self._exits
-        answer = {way: tokens & causes for way, causes in self._popping[state] if tokens & causes}
-        used: list[Question] = []
-        returning: list[tuple[Exit, int]] = []
-        if tokens & tokens - 1:
-            used = [(state, 1 << token) for token in bits(tokens & self._pushing[state])]
-            for other in used:
-                for way, waiting in known[other].items():
-                    answer[way] = answer.get(way, 0) | waiting
-        elif tokens & self._pushing[state]:
-            terminal, boundary = self._lexemes.tokens[tokens.bit_length() - 1]
-            if (target := row.shifts.get(terminal)) is not None:
-                used.append((target, self._lexemes.readable[Start(self._rows[target].context, boundary, True)]))
-                returning += known.get(used[0], {}).items()
-            else:
-                returning.append(((row.reduction_before(terminal).rule, 0), tokens))
-        arrived: dict[str, int] = {}
-        for (rule, depth), waiting in returning:
-            if depth:
-                answer[rule, depth - 1] = answer.get((rule, depth - 1), 0) | waiting
-            elif new := waiting & ~arrived.get(rule, 0):
-                arrived[rule] = arrived.get(rule, 0) | new
-                target = row.gotos[rule]
-                returning += [(way, new & causes) for way, causes in self._popping[target] if new & causes]
-                if pushing := new & self._pushing[target]:
-                    used.append((target, pushing))
-                    returning += known.get(used[-1], {}).items()
-        return answer, used
+    def _ask(self, question: Question, asker: Question) -> Exits:
+        self._askers.setdefault(question, {})[asker] = None
+        answer = self._exits.get(question)
+        if answer is None:
+            answer = self._exits[question] = self._answer(question)
+        return answer
 
-    def _openings_of(self, state: int) -> tuple[list[Exit], list[tuple[Exit, int, int]]]:
-        """A state's exits. Then each with the tokens that can be waiting there, and the next tokens that lead to it."""
-        groups: dict[tuple[Exit, int], int] = {}
-        for token in bits(self._pushing[state]):
-            for outcome in self._exits[state, 1 << token].items():
-                groups[outcome] = groups.get(outcome, 0) | 1 << token
-        ways = sorted({way for way, _ in (*groups, *self._popping[state])})
-        return ways, [(*outcome, tokens) for outcome, tokens in groups.items()]
+    def _answer(self, question: Question) -> Exits:
+        state, tokens = question
+        pushes = self._pushes[state]
+        answer: Exits = {}
+        if tokens not in pushes:
+            self._work.spend(2 + len(pushes) // 2)
+            for group in pushes:
+                if group & tokens:
+                    for way, waiting in self._ask((state, group), question).items():
+                        answer[way] = answer.get(way, 0) | waiting
+            return answer
+        gotos, above = self._rows[state].gotos, [pushes[tokens]]
+        arrived: dict[str, int] = {}
+        for target, coming in above:
+            returning = [(way, coming & causes) for way, causes in self._popping[target] if coming & causes]
+            if pushing := coming & self._pushing[target]:
+                returning += self._ask((target, pushing), question).items()
+            for (rule, depth), waiting in returning:
+                if depth:
+                    answer[rule, depth - 1] = answer.get((rule, depth - 1), 0) | waiting
+                elif new := waiting & ~arrived.get(rule, 0):
+                    arrived[rule] = arrived.get(rule, 0) | new
+                    above.append((gotos[rule], new))
+        self._work.spend(2 + len(above))
+        return answer
+
+    def _outcomes_of(self, state: int) -> tuple[list[Exit], list[tuple[Exit, int, int]]]:
+        """A state's exits. Then each that follows a push, with its waiting tokens and the tokens that lead to it."""
+        causes: dict[tuple[Exit, int], int] = {}
+        for tokens in self._pushes[state]:
+            for outcome in self._exits[state, tokens].items():
+                causes[outcome] = causes.get(outcome, 0) | tokens
+        ways = sorted({way for way, _ in (*causes, *self._popping[state])})
+        return ways, [(*outcome, tokens) for outcome, tokens in causes.items()]
 
     def _kind(self, state: int, below: Exits, arrivals: dict[str, int]) -> Kind:
         """The kind of a frame, given the good exits and the arrivals of the one below."""
-        ways, outcomes = self._openings(state)
+        ways, outcomes = self._outcomes(state)
         good = tuple([below.get((rule, depth - 1), 0) if depth else arrivals.get(rule, 0) for rule, depth in ways])
         kind = self._kinds.get((state, good))
         if kind is None:
