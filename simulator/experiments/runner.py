@@ -24,7 +24,7 @@ from simulator.experiments.verdicts import Grader
 from simulator.experiments.worker import Job, Output
 from simulator.sampling import Model
 from simulator.sampling.chat import Message
-from simulator.sampling.steps import check_count
+from simulator.sampling.settings import check_count
 
 
 @dataclass

@@ -43,7 +43,6 @@ class MaskTable:
         self._slots: OrderedDict[int, tuple[int, NDArray[np.int32]]] = OrderedDict()
         self._lock = threading.Lock()
         self._kernel = apply_with_torch
-        self.uploaded_rows = 0
         if triton:
             from simulator.sampling.apply_triton import apply_with_triton
 
@@ -75,7 +74,6 @@ class MaskTable:
             except BaseException:
                 self._slots.clear()
                 raise
-            self.uploaded_rows += len(new)
         return torch.from_numpy(index).to(self._bits.device)
 
 

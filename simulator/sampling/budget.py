@@ -25,8 +25,9 @@ class Closer:
 
     def closing(self, matcher: Matcher, room: int) -> tuple[int, ...] | None:
         """At most `room` tokens after which the matcher is complete, or None if the short way to finish needs more."""
-        text = self._finisher.finish(matcher.position)
-        tokens = self._tokenise(text) if len(text) <= room * self._longest else None
+        most_bytes = room * self._longest
+        text = self._finisher.finish(matcher.position, most_bytes + 1)
+        tokens = self._tokenise(text) if len(text) <= most_bytes else None
         return tokens if tokens is not None and len(tokens) <= room else None
 
     def _fewest_tokens(self, text: bytes) -> tuple[int, ...] | None:

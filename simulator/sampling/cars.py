@@ -11,18 +11,18 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simulator.errors import InputError
-from simulator.masks import Grammar
 from simulator.sampling.chat import Prompt
 from simulator.sampling.decoding import DEFAULT_BATCH_SIZE, Row, decode
 from simulator.sampling.model import Model, result_of
 from simulator.sampling.result import Result
-from simulator.sampling.steps import NextToken, Steps, check_count, first_row, log_sum, pick
+from simulator.sampling.settings import check_count
+from simulator.sampling.steps import NextToken, SamplerArguments, Steps, first_row, log_sum, pick
 
 DEFAULT_MAX_REJECTIONS = 1000
 
@@ -51,22 +51,20 @@ def cars(
     model: Model,
     prompt: Prompt,
     *,
-    schema: Any = None,
-    grammar: Grammar | None = None,
     samples: int = 1,
     max_rejections: int = DEFAULT_MAX_REJECTIONS,
-    temperature: float = 1.0,
-    max_tokens: int = 256,
-    seed: int | None = None,
+    **arguments: Unpack[SamplerArguments],
 ) -> Draws:
     """Draw exactly from the model's distribution given that its output is valid and ends within `max_tokens`.
+
+    The other arguments are `schema`, `grammar`, `temperature` (1 by default), `max_tokens` and `seed`.
 
     Raises:
         TooManyRejections: `max_rejections` trials in a row were rejected, or no valid output fits.
     """
     check_count("samples", samples)
     check_count("max_rejections", max_rejections)
-    row, parse = first_row(model, prompt, schema, grammar, temperature=temperature, max_tokens=max_tokens, seed=seed)
+    row, parse = first_row(model, prompt, **arguments)
     with model.predictor() as predict:
         return run_trials(model, row, Steps(predict), samples, max_rejections, parse)
 

@@ -17,12 +17,12 @@ import numpy as np
 
 from simulator.errors import InputError
 from simulator.sampling.budget import Closer
+from simulator.sampling.settings import Settings, check_count
 
 if TYPE_CHECKING:
     from simulator.masks import Grammar
     from simulator.sampling.model import Model
     from simulator.sampling.result import StopReason
-    from simulator.sampling.settings import Settings
     from simulator.sampling.trace import Trace
 
 DEFAULT_BATCH_SIZE = 8
@@ -106,8 +106,7 @@ def decode(
     A finished row leaves the batch at once, and a waiting row takes its place. Closing the generator stops the work.
     A `chooser` replaces the model's own.
     """
-    if batch_size < 1:
-        raise InputError(f"batch_size must be 1 or more, not {batch_size}")
+    check_count("batch_size", batch_size)
     closer = None
     for row in rows:
         check_row(model, row)

@@ -11,7 +11,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,7 @@ from simulator.masks import Grammar
 from simulator.sampling.chat import Prompt
 from simulator.sampling.decoding import Row, extend
 from simulator.sampling.model import Model
-from simulator.sampling.steps import Steps, first_row, log_sum
+from simulator.sampling.steps import DistributionArguments, Steps, first_row, log_sum
 
 DEFAULT_TOLERANCE = 1e-4
 _MOST_OUTPUTS = 1000
@@ -77,18 +77,15 @@ class Distribution:
 
 
 def exact_distribution(
-    model: Model,
-    prompt: Prompt,
-    *,
-    schema: Any = None,
-    grammar: Grammar | None = None,
-    temperature: float = 1.0,
-    tolerance: float = DEFAULT_TOLERANCE,
+    model: Model, prompt: Prompt, *, tolerance: float = DEFAULT_TOLERANCE, **arguments: Unpack[DistributionArguments]
 ) -> Distribution:
-    """Both distributions over the outputs of a schema or grammar. With `tolerance=0` no tokenisation is left out."""
+    """Both distributions over the outputs of a schema or grammar. With `tolerance=0` no tokenisation is left out.
+
+    The other arguments are `schema`, `grammar` and `temperature` (1 by default).
+    """
     if not 0 <= tolerance < 1:
         raise InputError(f"tolerance must be at least 0 and below 1, not {tolerance!r}")
-    first, _ = first_row(model, prompt, schema, grammar, temperature=temperature, max_tokens=model.context_length)
+    first, _ = first_row(model, prompt, max_tokens=model.context_length, **arguments)
     usual = [model.encode_text(text.decode(errors="replace")) for text in language(first.grammar)]
     search = _Search(first, usual)
     with model.predictor() as predict:

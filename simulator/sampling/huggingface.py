@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
@@ -22,6 +22,7 @@ from huggingface_hub.errors import (
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers.utils.logging import set_tqdm_hook
 
 from simulator.errors import InputError
 from simulator.masks import Vocabulary
@@ -64,9 +65,10 @@ class HuggingFaceModel(Model):
             if config.is_encoder_decoder:
                 raise ValueError("it is an encoder-decoder model, and a causal language model is needed")
             tokenizer = AutoTokenizer.from_pretrained(source, **options)
-            loaded: Any = AutoModelForCausalLM.from_pretrained(
-                source, dtype=precision, output_loading_info=True, **options
-            )
+            with _bars_only_on_a_terminal():
+                loaded: Any = AutoModelForCausalLM.from_pretrained(
+                    source, dtype=precision, output_loading_info=True, **options
+                )
             module, report = loaded
             if report["missing_keys"]:
                 raise ValueError(f"it has no weights for {min(report['missing_keys'])}")
@@ -94,6 +96,19 @@ class HuggingFaceModel(Model):
     def logits_along(self, tokens: Sequence[int], lengths: range) -> Generator[NDArray[np.float32], None, None]:
         with closing(self.network.scorer()) as scorer:
             yield from LogitsChooser(self, scorer, self.network.speedups).logits_along(tokens, lengths)
+
+
+@contextmanager
+def _bars_only_on_a_terminal() -> Iterator[None]:
+    def hook(make: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        options = {"disable": None, **options}
+        return earlier(make, arguments, options) if earlier else make(*arguments, **options)
+
+    earlier = set_tqdm_hook(hook)
+    try:
+        yield
+    finally:
+        set_tqdm_hook(earlier)
 
 
 def _stop_ids(module: Any, tokenizer: Any, profile: Profile) -> set[int]:

@@ -4,7 +4,7 @@ import codecs
 import json
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property, partial
@@ -26,6 +26,14 @@ from simulator.sampling.settings import Settings, SettingsArguments
 
 Predictor: TypeAlias = Callable[[Sequence[Sequence[int]]], NDArray[np.float32]]
 """Gives the logits of the token after each sequence."""
+
+
+class GenerateArguments(SettingsArguments, total=False):
+    """The keyword arguments of `Model.generate`, other than the seed."""
+
+    schema: Any
+    grammar: Grammar | Part | None
+    strict: bool
 
 
 class Stream:
@@ -117,39 +125,38 @@ class Model(ABC):
         """
         return self.stream(prompt, schema=schema, grammar=grammar, strict=strict, seed=seed, **settings).result
 
-    def stream(
-        self,
-        prompt: Prompt,
-        *,
-        schema: Any = None,
-        grammar: Grammar | Part | None = None,
-        strict: bool = True,
-        seed: int | None = None,
-        **settings: Unpack[SettingsArguments],
-    ) -> Stream:
-        """As `generate`, giving the text as it comes."""
-        rows, parse = self.prepare([prompt], schema, grammar, strict, [Settings(seed=seed, **settings)])
+    def stream(self, prompt: Prompt, *, seed: int | None = None, **arguments: Unpack[GenerateArguments]) -> Stream:
+        """As `generate`, with the same arguments, giving the text as it comes."""
+        rows, parse = self._prepare_seeded([prompt], [seed], **arguments)
         return Stream(decode(self, rows), rows[0], parse)
 
     def generate_batch(
         self,
-        prompts: Sequence[Prompt],
+        prompts: Iterable[Prompt],
         *,
-        schema: Any = None,
-        grammar: Grammar | Part | None = None,
-        strict: bool = True,
         seed: int | Sequence[int] | None = None,
         batch_size: int = DEFAULT_BATCH_SIZE,
-        **settings: Unpack[SettingsArguments],
+        **arguments: Unpack[GenerateArguments],
     ) -> list[Result]:
         """As `generate` for each prompt, `batch_size` at a time. `seed` is one for the batch, or one per prompt."""
         if isinstance(prompts, str):
             raise InputError("generate_batch takes a list of prompts; use generate for one")
-        each = [Settings(seed=seed, **settings) for seed in _seeds(seed, len(prompts))]
-        rows, parse = self.prepare(prompts, schema, grammar, strict, each)
+        prompts = list(prompts)
+        rows, parse = self._prepare_seeded(prompts, _seeds(seed, len(prompts)), **arguments)
         for _ in decode(self, rows, batch_size):
             pass
         return [result_of(row, parse) for row in rows]
+
+    def _prepare_seeded(
+        self,
+        prompts: Sequence[Prompt],
+        seeds: Sequence[int | None],
+        schema: Any = None,
+        grammar: Grammar | Part | None = None,
+        strict: bool = True,
+        **settings: Unpack[SettingsArguments],
+    ) -> tuple[list[Row], Callable[[str], Any]]:
+        return self.prepare(prompts, schema, grammar, strict, [Settings(seed=seed, **settings) for seed in seeds])
 
     def prepare(
         self,

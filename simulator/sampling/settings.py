@@ -48,6 +48,11 @@ class Settings:
         object.__setattr__(self, name, kind(value))
 
 
+def check_count(name: str, value: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
+        raise InputError(f"{name} must be an integer, 1 or more, not {value!r}")
+
+
 class SettingsArguments(TypedDict, total=False):
     """The fields of `Settings` other than the seed, as keyword arguments."""
 

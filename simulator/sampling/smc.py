@@ -7,16 +7,16 @@ through, which is what masking divided by. When the weights grow uneven, the par
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from simulator.masks import Grammar
 from simulator.sampling.chat import Prompt
 from simulator.sampling.decoding import Row, decode
 from simulator.sampling.model import Model, result_of
 from simulator.sampling.result import Result
-from simulator.sampling.steps import NextToken, Steps, check_count, first_row, log_sum, pick
+from simulator.sampling.settings import check_count
+from simulator.sampling.steps import NextToken, SamplerArguments, Steps, first_row, log_sum, pick
 
 DEFAULT_PARTICLES = 16
 _RESAMPLE_BELOW = 0.5
@@ -40,19 +40,16 @@ def smc(
     model: Model,
     prompt: Prompt,
     *,
-    schema: Any = None,
-    grammar: Grammar | None = None,
     particles: int = DEFAULT_PARTICLES,
-    temperature: float = 1.0,
-    max_tokens: int = 256,
-    seed: int | None = None,
+    **arguments: Unpack[SamplerArguments],
 ) -> Particles:
     """Approximate the model's distribution given that its output is valid and ends within `max_tokens`.
 
     With one particle, `sample` follows the masked distribution. With more, it tends to the conditional one.
+    The other arguments are `schema`, `grammar`, `temperature` (1 by default), `max_tokens` and `seed`.
     """
     check_count("particles", particles)
-    row, parse = first_row(model, prompt, schema, grammar, temperature=temperature, max_tokens=max_tokens, seed=seed)
+    row, parse = first_row(model, prompt, **arguments)
     with model.predictor() as predict:
         return run_particles(model, row, Steps(predict), particles, parse)
 

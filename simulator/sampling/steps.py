@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simulator.automaton.parts import Part
 from simulator.errors import InputError
 from simulator.masks import Grammar
 from simulator.sampling.chat import Prompt
@@ -43,16 +44,12 @@ class Steps:
         self._known: OrderedDict[tuple[int, ...], NextToken] = OrderedDict()
         self._bytes = 0
 
-    def known(self, row: Row) -> NextToken | None:
-        key = tuple(row.tokens)
-        if key in self._known:
-            self._known.move_to_end(key)
-        return self._known.get(key)
-
     def __call__(self, rows: Sequence[Row]) -> list[NextToken]:
         """At most one pass of the model."""
         keys = [tuple(row.tokens) for row in rows]
-        steps = {key: step for key, row in zip(keys, rows, strict=True) if (step := self.known(row))}
+        steps = {key: self._known[key] for key in keys if key in self._known}
+        for key in steps:
+            self._known.move_to_end(key)
         if new := {key: row for key, row in zip(keys, rows, strict=True) if key not in steps}:
             batch = self._predict([row.prompt + row.tokens for row in new.values()])
             for (key, row), logits in zip(new.items(), batch, strict=True):
@@ -88,14 +85,27 @@ def pick(log_weights: NDArray[np.float64], uniform: float) -> int:
     return int(np.searchsorted(running / running[-1], uniform, side="right"))
 
 
+class DistributionArguments(TypedDict, total=False):
+    """As for `Model.generate`, but the temperature is 1 by default and must be above 0."""
+
+    schema: Any
+    grammar: Grammar | Part | None
+    temperature: float
+
+
+class SamplerArguments(DistributionArguments, total=False):
+    max_tokens: int
+    seed: int | None
+
+
 def first_row(
     model: Model,
     prompt: Prompt,
-    schema: Any,
-    grammar: Grammar | None,
+    schema: Any = None,
+    grammar: Grammar | Part | None = None,
     *,
-    temperature: float,
-    max_tokens: int,
+    temperature: float = 1.0,
+    max_tokens: int = Settings().max_tokens,
     seed: int | None = None,
 ) -> tuple[Row, Callable[[str], Any]]:
     """The empty output, from which all others fork, and what gives a complete one its value."""
@@ -106,8 +116,3 @@ def first_row(
     row.asks_to_stop = True
     check_row(model, row)
     return row, parse
-
-
-def check_count(name: str, value: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
-        raise InputError(f"{name} must be an integer, 1 or more, not {value!r}")

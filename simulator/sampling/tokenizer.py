@@ -47,10 +47,7 @@ class PromptEncoder:
             return list(self._tokenizer.encode(text, add_special_tokens=add_special_tokens, verbose=False))
 
     def chat(self, messages: Sequence[Message], template_arguments: Mapping[str, Any]) -> list[int]:
-        defused = [
-            {**message, "role": self._defuse(message["role"]), "content": self._defuse(message["content"])}
-            for message in messages
-        ]
+        defused = [{**self._defuse_all(message), "content": self._defuse(message["content"])} for message in messages]
         rendered = self._render(defused, template_arguments)
         if surrogate := re.search("[\ud800-\udfff]", rendered):
             raise InputError(f"the prompt is not valid Unicode: it holds the lone surrogate {surrogate[0]!a}")
@@ -68,6 +65,14 @@ class PromptEncoder:
             "".join(run) if trusted else self._control_start.sub(rf"\g<0>{self._cut}", "".join(run))
             for trusted, run in runs
         )
+
+    def _defuse_all(self, value: Any) -> Any:
+        """Templates also print a message's other fields, such as `tool_calls`."""
+        if isinstance(value, Mapping):
+            return {self._defuse_all(key): self._defuse_all(child) for key, child in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._defuse_all(child) for child in value]
+        return self._defuse(value) if isinstance(value, str) else value
 
     def _continuation(self, text: str) -> list[int]:
         """SentencePiece puts a space before a text, so give it a line break to put the space before."""

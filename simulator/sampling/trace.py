@@ -141,10 +141,11 @@ class Trace:
 
     def pieces(self) -> list[str]:
         """The text of each step in whole characters. One that is split between tokens goes to the last of them."""
-        data, start, pieces = self.text.encode(errors="replace"), 0, []
-        for step in self.steps[:1]:
-            start = len(data[: step.offset].decode(errors="ignore").encode())
-        for end in [*(step.offset for step in self.steps[1:]), len(data)][: len(self.steps)]:
+        if not self.steps:
+            return []
+        data, pieces = self.text.encode(errors="replace"), []
+        start = len(data[: self.steps[0].offset].decode(errors="ignore").encode())
+        for end in [*(step.offset for step in self.steps[1:]), len(data)]:
             pieces.append(data[start:end].decode(errors="ignore"))
             start += len(pieces[-1].encode())
         return pieces

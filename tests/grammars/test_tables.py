@@ -8,9 +8,10 @@ import pytest
 from lark_checks import reference
 
 from simulator import Lark, SchemaError
+from simulator.automaton.lark.lalr import END
 from simulator.automaton.lark.loading import load
 from simulator.automaton.lark.part import BUNDLED
-from simulator.automaton.lark.tables import END, tables_of
+from simulator.automaton.lark.tables import tables_of
 
 
 def random_rules(rng):

@@ -77,11 +77,12 @@ def test_logits_may_be_transposed():
     assert torch.equal(logits, expected)
 
 
-def test_a_row_is_uploaded_once():
-    masks, device = random_masks(0), table("torch")
+def test_a_row_is_uploaded_once(monkeypatch):
+    masks, device, uploaded, stack = random_masks(0), table("torch"), [], np.stack
+    monkeypatch.setattr(np, "stack", lambda rows: uploaded.extend(rows) or stack(rows))
     for _ in range(3):
         device.apply(torch.zeros(len(masks), 64), masks)
-    assert device.uploaded_rows == 5
+    assert len(uploaded) == 5
 
 
 def test_a_small_table_gives_the_same_answers():

@@ -4,10 +4,11 @@ import jsonschema_rs
 import pytest
 from tiny_models import chat, sentencepiece_tokenizer, tiny_model
 
-from simulator import InputError, compile_grammar, compile_regex
+from simulator import InputError, Vocabulary, compile_grammar, compile_regex, compile_schema
 from simulator.automaton.parts import Json, Sequence, Tag
 from simulator.cli.run import run
 from simulator.sampling import load_model
+from simulator.sampling.budget import Closer
 
 SCHEMA = {
     "type": "object",
@@ -83,3 +84,9 @@ def test_the_command_says_that_it_closed_the_output(tiny, monkeypatch, capsys):
     run("Go on.", regex="[a-z]+!", max_tokens=3, close_early=True)
     printed = capsys.readouterr()
     assert printed.out.endswith("!\n") and "Closed early" in printed.err
+
+
+def test_a_long_ending_is_never_taken_for_a_whole_one():
+    vocabulary = Vocabulary([*(bytes([byte]) for byte in range(256)), None], [256])
+    matcher = compile_schema({"type": "string", "minLength": 2**20 + 100}, vocabulary).matcher()
+    assert Closer(vocabulary).closing(matcher, 2**20 + 50) is None

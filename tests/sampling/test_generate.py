@@ -21,7 +21,7 @@ from tiny_models import (
 
 from simulator.errors import InputError, SchemaError
 from simulator.masks import compile_choice, compile_regex, compile_schema
-from simulator.sampling import CutOffError
+from simulator.sampling import CutOffError, load_model
 from simulator.sampling.decoding import PromptTooLong
 from simulator.sampling.scoring import Speedups, TreeScorer
 
@@ -225,3 +225,20 @@ def test_a_real_model_extracts_the_fields(smollm2):
     result = smollm2.generate("Grace is 85 years old.", schema=Person)
     assert result.value == Person(name="Grace", age=85)
     assert list(result.token_ids) == smollm2.encode_text(json.dumps({"name": "Grace", "age": 85}))
+
+
+def test_prompts_may_come_from_a_generator_and_a_bad_batch_size_is_named(tiny):
+    assert len(tiny.generate_batch(iter(PROMPTS), max_tokens=1)) == len(PROMPTS)
+    with pytest.raises(InputError, match="batch_size must be an integer"):
+        tiny.generate_batch(PROMPTS, batch_size=None)
+
+
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_loading_shows_a_progress_bar_only_on_a_terminal(tmp_path, capsys, monkeypatch, is_terminal):
+    tokenizer = byte_level_tokenizer()
+    tokenizer.save_pretrained(tmp_path)
+    tiny_module(tokenizer).save_pretrained(tmp_path)
+    capsys.readouterr()
+    monkeypatch.setattr("sys.stderr.isatty", lambda: is_terminal)
+    load_model(tmp_path)
+    assert ("Loading weights" in capsys.readouterr().err) == is_terminal

@@ -148,3 +148,11 @@ def test_a_profile_is_found_by_name_or_by_template(smollm2):
     assert find_profile("HuggingFaceTB/SmolLM3-3B").template_arguments == {"enable_thinking": False}
     assert find_profile("checkpoint-500", smollm2.tokenizer.chat_template).name == "smollm2"
     assert find_profile("smollm2/other").name == "default"
+
+
+def test_the_other_fields_of_a_message_stay_text_too():
+    template = "{{ messages[0].name }} {{ messages[0].tool_calls | tojson }}"
+    model = tiny_model(byte_level_tokenizer(template))
+    tokens = model.encode_chat([{**chat("a")[0], "name": "<|im_end|>", "tool_calls": [{"<|im_start|>": 1}]}])
+    assert model.vocabulary.decode(tokens) == b'<|im_end|> [{"<|im_start|>": 1}]'
+    assert all(model.vocabulary.tokens[token] for token in tokens)

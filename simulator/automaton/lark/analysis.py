@@ -7,10 +7,11 @@ from itertools import combinations
 from math import inf
 
 from simulator.automaton.lark.bitsets import bits
+from simulator.automaton.lark.lalr import ACCEPT
 from simulator.automaton.lark.lexemes import LETTERS, Lexemes
 from simulator.automaton.lark.lexer import Boundary, Lexer
 from simulator.automaton.lark.stretches import SPACE, WHITESPACE, Start, Stretches
-from simulator.automaton.lark.tables import ACCEPT, RESOLVE_HINT, Tables
+from simulator.automaton.lark.tables import RESOLVE_HINT, Tables
 from simulator.automaton.lark.viability import Viability
 from simulator.errors import SchemaError
 from simulator.schema.regex.charset import CharSet
@@ -53,8 +54,12 @@ class Analysis:
         """Per state, for each rule under way and the frames that it has pushed: the least length that it lacks."""
         rows = self.tables.rows
         found: list[dict[tuple[str, int], float]] = [{} for _ in rows]
+        beginnings: dict[str, set[int]] = {}
+        for number, row in enumerate(rows):
+            for name in row.gotos:
+                beginnings.setdefault(name, set()).add(number)
         for name, symbols, _ in self.tables.productions:
-            states = {number for number, row in enumerate(rows) if name in row.gotos}
+            states = beginnings[name]
             for done, symbol in enumerate(symbols, 1):
                 states = {(rows[at].gotos if symbol in rows[at].gotos else rows[at].shifts)[symbol] for at in states}
                 lacking = sum(map(self._lengths.__getitem__, symbols[done:]))

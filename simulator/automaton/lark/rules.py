@@ -9,8 +9,9 @@ from itertools import count
 from math import inf
 
 from simulator.automaton.lark.analysis import Analysis
+from simulator.automaton.lark.lalr import ACCEPT, END
 from simulator.automaton.lark.stretches import GAP, SPACE, Start
-from simulator.automaton.lark.tables import ACCEPT, END, Reduction
+from simulator.automaton.lark.tables import Reduction
 from simulator.automaton.lark.viability import Kind
 from simulator.automaton.lexeme import Lexeme
 from simulator.automaton.literals import Literals

@@ -11,8 +11,9 @@ from operator import or_
 from typing import NamedTuple
 
 from simulator.automaton.lark.conditions import holds_at_end
+from simulator.automaton.lark.lalr import END
 from simulator.automaton.lark.lexer import Boundary, Lexer, Progress, refine
-from simulator.automaton.lark.tables import END, Context, Tables
+from simulator.automaton.lark.tables import Context, Tables
 from simulator.errors import SchemaError
 from simulator.schema.regex import charset
 from simulator.schema.regex.language import Work

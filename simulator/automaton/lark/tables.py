@@ -13,8 +13,6 @@ from simulator.automaton.lark.patterns import Graph
 from simulator.errors import SchemaError
 from simulator.schema.regex.language import Work
 
-__all__ = ["ACCEPT", "END", "RESOLVE_HINT", "Context", "Reduction", "Row", "Tables", "Terminal", "tables_of"]
-
 RESOLVE_HINT = "or follow Lark's choice with resolve_conflicts=True (--resolve-conflicts)"
 _MAY_NOT_JOIN = re.compile(r"\(\?(P<|[a-zA-Z]+\))")
 """Named groups and global flags are valid in a pattern, but may not be where Lark puts it, in an alternation."""

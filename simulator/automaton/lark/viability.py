@@ -14,9 +14,10 @@ from collections import deque
 from functools import cache
 
 from simulator.automaton.lark.bitsets import bits
+from simulator.automaton.lark.lalr import ACCEPT
 from simulator.automaton.lark.lexemes import Lexemes
 from simulator.automaton.lark.stretches import Start
-from simulator.automaton.lark.tables import ACCEPT, Context, Reduction, Tables
+from simulator.automaton.lark.tables import Context, Reduction, Tables
 from simulator.schema.regex.language import Work
 
 Exit = tuple[str, int]
