@@ -9,6 +9,7 @@ from random_schemas import random_pattern
 
 from simulator import SchemaError, compile_schema
 from simulator.schema.patterns import pattern_language
+from simulator.schema.regex.syntax import parse
 
 TEXTS = ["".join(chars) for length in range(4) for chars in product('ab1é😀 \n"', repeat=length)]
 
@@ -133,3 +134,16 @@ def test_what_a_format_leaves_out_is_not_offered_as_its_opposite(name, text):
     either = compile_schema({"not": {"type": "string", "format": name}}, awkward_vocabulary())
     assert not either.accepts(json.dumps(text))
     assert either.accepts("1")
+
+
+@pytest.mark.parametrize(
+    ("quick", "spelled_out"),
+    [
+        ("abc+d", r"\x61\x62\x63+\x64"),
+        ("ab}{2}", r"\x61\x62\}{2}"),
+        (r"[^a-c\]\t]{2}", r"[^a-c\]\cI]{2}"),
+        (r"[\n-\r]", r"[\cJ-\cM]"),
+    ],
+)
+def test_the_shortcuts_of_the_pattern_grammar_change_no_tree(quick, spelled_out):
+    assert parse(quick) == parse(spelled_out)

@@ -92,13 +92,28 @@ def _as_set(meaning: int | CharSet) -> CharSet:
     return charset.of_ranges([(meaning, meaning + 1)]) if isinstance(meaning, int) else meaning
 
 
+@lru_cache(maxsize=1024)
+def _character(text: str) -> Chars:
+    return Chars(_as_set(_meaning(text)))
+
+
+@lru_cache(maxsize=1024)
+def _character_class(text: str) -> Chars:
+    tree: Any = _parser().parse(text, "character_class")
+    assert isinstance(tree, Chars)
+    return tree
+
+
 class _Builder:
     """Lark calls the method that is named after each rule of `regex.lark`."""
 
     def choice(self, options: list[Tree]) -> Tree:
         return Choice(tuple(options))
 
-    def concat(self, parts: list[Tree]) -> Tree:
+    def concat(self, terms: list[Tree | list[Tree]]) -> Tree:
+        parts: list[Tree] = []
+        for term in terms:
+            parts += term if isinstance(term, list) else [term]
         return parts[0] if len(parts) == 1 else Concat(tuple(parts))
 
     def repeat(self, children: tuple[Tree, str]) -> Tree:
@@ -121,7 +136,13 @@ class _Builder:
         return Look(body, ahead="<" not in opener, negated="!" in opener)
 
     def character(self, children: list[str]) -> Tree:
-        return Chars(_as_set(_meaning(children[0])))
+        return _character(str(children[0]))
+
+    def run(self, children: list[str]) -> list[Tree]:
+        return list(map(_character, children[0]))
+
+    def usual_class(self, children: list[str]) -> Tree:
+        return _character_class(str(children[0]))
 
     def dot(self, _: object) -> Tree:
         return Chars(charset.negate(charset.LINE_END))
@@ -153,7 +174,8 @@ def _parser() -> Lark:
     # Loading the tables takes a tenth of the time of building them. Lark checks that they fit the grammar.
     folder = Path(__file__).parent / "__pycache__"
     tables = os.access(folder, os.W_OK) and str(folder / "regex.lark.tables")
-    return Lark(grammar, parser="lalr", transformer=builder, maybe_placeholders=False, cache=tables)
+    starts = ["start", "character_class"]
+    return Lark(grammar, parser="lalr", start=starts, transformer=builder, maybe_placeholders=False, cache=tables)
 
 
 @lru_cache(maxsize=64)
@@ -164,7 +186,7 @@ def parse(pattern: str) -> Tree:
     if len(pattern) > MAX_PATTERN_LENGTH:
         raise SchemaError(f"the pattern is longer than the limit of {MAX_PATTERN_LENGTH:,} characters")
     try:
-        tree: Any = _parser().parse(pattern)
+        tree: Any = _parser().parse(pattern, "start")
     except UnexpectedInput as error:
         at = error.pos_in_stream or 0
         ended = getattr(getattr(error, "token", None), "type", "") == "$END"

@@ -21,6 +21,7 @@ Before = frozenset[CharSet] | None
 State = tuple[int, Before, Obligations]
 
 _FREE: Obligations = frozenset()
+_IN_NO_SET: Before = frozenset()
 _NOTHING_FOLLOWS = of_words([""])
 _WORD_FOLLOWS = Language([[(charset.WORD, 1)], [(charset.ALL, 1)]], [REJECT, 0])
 _NO_WORD_FOLLOWS = complement(_WORD_FOLLOWS)
@@ -50,6 +51,8 @@ class _Graph:
     def emit(self, tree: Tree, then: int) -> int:
         """Add the steps that match `tree` and go on to `then`. Return the first."""
         match tree:
+            case Chars():
+                pass
             case Concat(parts):
                 self.work.spend(1)
                 for part in reversed(parts):
@@ -125,6 +128,9 @@ class _Graph:
         self.work.spend(len(seen) // 2)
 
     def moves(self, chars: CharSet, target: int, obligations: Obligations) -> Iterator[tuple[CharSet, State]]:
+        if not (obligations or self.looked_back_at):
+            yield chars, (target, None if target == _ACCEPT_ANY_TAIL else _IN_NO_SET, _FREE)
+            return
         branches = [(chars, _FREE)]
         for language, state in obligations:
             self.work.spend(len(branches) * len(language.edges[state]))
@@ -139,12 +145,16 @@ class _Graph:
             if target == _ACCEPT_ANY_TAIL:
                 yield allowed, (target, None, rest)
             elif not sets:
-                yield allowed, (target, frozenset(), rest)
+                yield allowed, (target, _IN_NO_SET, rest)
             else:
                 for piece, holders in charset.divide(sets):
                     yield charset.intersect(allowed, piece), (target, frozenset(sets[i] for i in holders), rest)
 
     def expand(self, state: State) -> tuple[int, list[tuple[CharSet, State]]]:
+        number, _, obligations = state
+        step = self.steps[number]
+        if number > _ACCEPT_ANY_TAIL and isinstance(step.test, Chars):
+            return REJECT, list(self.moves(step.test.chars, step.targets[0], obligations))
         label = REJECT
         edges: list[tuple[CharSet, State]] = []
         for number, obligations in self.closure(*state):
