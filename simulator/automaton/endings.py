@@ -50,7 +50,7 @@ def label_after(lexeme: Lexeme, text: bytes) -> Any:
 def endings(lexeme: Lexeme) -> Iterator[Ending]:
     """One for each label that the lexeme can end with. A captured text is its own label, so those may never end."""
     if isinstance(lexeme, Literals):
-        options = sorted(lexeme.options[lexeme.start : lexeme.stop], key=len)
+        options = sorted(lexeme.options, key=len)
         return ((option[lexeme.depth :], option) for option in options)
     if isinstance(lexeme, Capture):
         return _captured_endings(lexeme)

@@ -109,7 +109,7 @@ class Finisher:
         text = Way()
         while True:
             for ending, label in _promising(lexeme, rule, width):
-                for target, then in rule.moves_for(label):
+                for target, then in rule[label]:
                     # A parser's stacks are too many to search blindly. The estimate is weighted so that it leads.
                     to_go = 4 * target.length_to_go() if isinstance(target, ParserRule) else 0
                     heappush(heap, (text.length + len(ending) + to_go, next(order), text + ending, target, then))
@@ -132,7 +132,7 @@ def key_endings(lexeme: Lexeme, rule: DeclaredKey | OpenKey) -> Iterator[Ending]
     before = rule.before
     layout, required = before.layout, before.layout.shape.required
     names = [*map(layout.listed.__getitem__, before.places), *sorted(before.loose)]
-    written = lexeme.raw if isinstance(lexeme, Capture) else lexeme.options[lexeme.start][: lexeme.depth]  # type: ignore[attr-defined]
+    written = lexeme.raw if isinstance(lexeme, Capture) else lexeme.options[0][: lexeme.depth]  # type: ignore[attr-defined]
     for name in sorted(names, key=lambda name: (name not in required, len(name))):
         for spelling in text_spellings(name, layout.rules.style.writable):
             text = spelling[len(written) :]
@@ -148,7 +148,7 @@ def _promising(lexeme: Lexeme, rule: Rule, width: int) -> Iterator[Ending]:
     if isinstance(rule, DeclaredKey | OpenKey):
         options = chain(key_endings(lexeme, rule), options)
     elif isinstance(rule, BetweenUniqueItems):
-        options = iter(sorted(options, key=lambda ending: rule.moves_for(ending[1]) is not RETURN))
+        options = iter(sorted(options, key=lambda ending: rule[ending[1]] is not RETURN))
     elif not isinstance(rule, UniqueItem):
         return options
-    return islice((ending for ending in options if rule.moves_for(ending[1])), width)
+    return islice((ending for ending in options if rule[ending[1]]), width)

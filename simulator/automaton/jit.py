@@ -4,7 +4,7 @@ import logging
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import numba
 from numba.core import event
@@ -14,8 +14,10 @@ from simulator.schema.strings import UNBOUNDED
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-# Numba checks a cached function against its own file alone, and would keep old copies of the scanner in the walks.
-_VERSION = zlib.crc32(Path(__file__).with_name("scan_kernel.py").read_bytes(), UNBOUNDED)
+# Numba checks a cached function against its own file alone, and would keep old copies of what it calls.
+_VERSION = zlib.crc32(
+    b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].glob("*/*_kernel.py")))), UNBOUNDED
+)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
@@ -37,21 +39,39 @@ _NOTICE = _CompileNotice()
 event.register("numba:compile", _NOTICE)
 
 
-def compiled(function: Function, **options: Any) -> Function:
+def compiled(function: Function, nogil: bool = True, **options: Any) -> Function:
     """Compile a function on its first call, and cache it wherever Numba can write."""
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+        return cast(Function, numba.njit(cache=True, nogil=nogil, **options)(function))
     except RuntimeError:  # Neither the package nor the home folder can be written to, as in many containers.
         _NOTICE.ending = "Set NUMBA_CACHE_DIR to a writable folder to have it done only once."
-        return cast(Function, numba.njit(nogil=True, **options)(function))
+        return cast(Function, numba.njit(nogil=nogil, **options)(function))
 
 
-def kernel(function: Function, forceinline: bool = False) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that allocates nothing, which spares it reference counting."""
     function.__qualname__ += f"_{_VERSION:x}"
-    return compiled(function, _nrt=False, forceinline=forceinline)
+    return compiled(function, _nrt=False, **options)
 
 
 def inlined(function: Function) -> Function:
     """The same, for what a walk calls at every byte."""
     return kernel(function, forceinline=True)
+
+
+class Direct(Generic[Function]):
+    """A kernel so short that Numba's dispatch, or a release of the GIL, would cost more than its work.
+
+    `run` is compiled for the arguments of its first call. It does not check that later ones have the same types.
+    """
+
+    __slots__ = ("run",)
+
+    def __init__(self, function: Function) -> None:
+        dispatcher: Any = kernel(function, nogil=False)
+
+        def first_run(*arguments: Any) -> Any:
+            self.run = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+            return self.run(*arguments)
+
+        self.run: Function = cast(Function, first_run)

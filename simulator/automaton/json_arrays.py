@@ -10,7 +10,7 @@ from simulator.automaton import punctuation as marks
 from simulator.automaton.capture import UNSETTLED, Capture
 from simulator.automaton.digits import digits
 from simulator.automaton.lexeme import Lexeme
-from simulator.automaton.literals import Literals
+from simulator.automaton.literals import one_of
 from simulator.automaton.pushdown import RETURN, Moves, Rule
 from simulator.automaton.scan_kernel import QUOTED_AND_CAPTURED
 from simulator.automaton.scanner import scanner
@@ -36,7 +36,6 @@ class BetweenItems(Rule):
         for item, _ in self.choices:
             labels |= rules.labels(form_of(item))
         self.lexeme = marks.punctuation(rules.style.whitespace, "," if index else "", labels)
-        self.known_moves = {}
 
     def _after(self, counts: Counts) -> Rule:
         index = self.index + 1
@@ -98,7 +97,7 @@ class BetweenUniqueItems(Rule):
             lexemes = [Capture(digits(unused.numbers, self.rules.after_number), None)] if unused.numbers else []
             constants = spelled_amounts(unused.amounts, form_of(self.plan.shape.rest).integer_amounts)
         if constants:
-            lexemes.append(Literals(sorted(constants)))
+            lexemes.append(one_of(constants))
         return tuple((UniqueItem(lexeme, self, constants), None) for lexeme in lexemes)
 
 

@@ -7,7 +7,9 @@ missing, undeclared ones. With `key_order="any"` all declared keys are loose and
 from __future__ import annotations
 
 from bisect import bisect_left
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from itertools import compress, count
+from typing import TYPE_CHECKING, Any
 
 from simulator.automaton import punctuation as marks
 from simulator.automaton.capture import UNSETTLED, Capture
@@ -16,7 +18,7 @@ from simulator.automaton.pushdown import RETURN, Moves, Rule
 from simulator.automaton.scan_kernel import QUOTED_AND_CAPTURED
 from simulator.automaton.scanner import scanner
 from simulator.automaton.spelling import spelled_texts
-from simulator.schema.forms import KeyRule, Node, form_of
+from simulator.schema.forms import KeyRule, Node
 from simulator.schema.plans import ExtraKeys, ObjectPlan
 from simulator.schema.strings import UNBOUNDED
 from simulator.schema.supply import Supply
@@ -24,81 +26,97 @@ from simulator.schema.supply import Supply
 if TYPE_CHECKING:
     from simulator.automaton.json_values import JsonRules
 
-_FEW_KEYS = 64
-
-
-class Progress(NamedTuple):
-    """How far an object has come."""
-
-    place: int
-    """The index of the first listed key that may still come."""
-    written: int
-    """The number of keys, counted only as far as a bound cares."""
-    unused: frozenset[str]
-    """The loose keys that may still come."""
-    supplies: tuple[Supply, ...]
-    """The free names for each kind of undeclared key."""
-    unmet: frozenset[KeyRule]
-    is_settled: bool = True
-    """False if the last key's text was left open."""
+_NONE: frozenset[Any] = frozenset()
 
 
 class Layout:
     """The keys of one object shape."""
+
+    __slots__ = (
+        "_spelled",
+        "any_order",
+        "counted",
+        "kinds",
+        "listed",
+        "loose",
+        "names",
+        "places",
+        "required_places",
+        "rules",
+        "shape",
+    )
 
     def __init__(self, rules: JsonRules, plan: ObjectPlan) -> None:
         self.rules = rules
         self.shape = shape = plan.shape
         self.any_order = rules.style.key_order == "any"
         names = [name for name, value in shape.properties.items() if value.inhabited]
-        loose = frozenset(names) if self.any_order else shape.loose and shape.loose.intersection(names)
-        self.listed = [name for name in names if name not in loose] if loose else names
+        self.loose = frozenset(names) if self.any_order else shape.loose and shape.loose.intersection(names)
+        if self.loose:
+            names = [name for name in names if name not in self.loose]
         if rules.style.key_order == "required-first":
-            self.listed.sort(key=lambda name: name not in shape.required)
-        self.places = {name: place for place, name in enumerate(self.listed)}
-        self.required_places = [place for place, name in enumerate(self.listed) if name in shape.required]
+            names.sort(key=lambda name: name not in shape.required)
+        self.listed = tuple(names)
+        self.places = dict(zip(names, count()))
+        self.required_places = tuple(compress(count(), map(shape.required.__contains__, names)))
         self.kinds = plan.extra_keys()
-        self.start = Progress(0, 0, loose, tuple([kind.supply for kind in self.kinds]), frozenset(shape.needs))
         self.counted = (shape.least or 1) if shape.most == UNBOUNDED else shape.most
+        """The number of keys past which no bound cares."""
         self.names: dict[bytes, str] = {}
-        self._sorted_listed: list[tuple[bytes, int]] = []
+        """The declared key of each spelling, from when some are first asked for."""
 
-    def spellings(self, places: range | list[int], loose: frozenset[str]) -> list[bytes]:
+    def spellings(self, places: Sequence[int], loose: frozenset[str]) -> tuple[bytes, ...]:
         """The sorted spellings of some declared keys."""
         writable = self.rules.style.writable
-        if len(places) <= _FEW_KEYS or loose:
-            spelled = spelled_texts([*map(self.listed.__getitem__, places), *loose], writable)
-            self.names.update(spelled)
-            return sorted(spelled)
-        if not self._sorted_listed:
-            spelled = spelled_texts(self.listed, writable)
-            self.names.update(spelled)
-            self._sorted_listed = sorted((spelling, self.places[name]) for spelling, name in spelled.items())
-        first, last = places[0], places[-1]
-        chosen = None if len(places) == last - first + 1 else set(places)
-        return [text for text, at in self._sorted_listed if first <= at <= last and (chosen is None or at in chosen)]
-
-    def into_member(self, value: Node, progress: Progress) -> Moves:
-        rules, key = self.rules, (self, progress)
-        rule = rules.places.get(key)
-        if rule is None:
-            rule = rules.places[key] = BetweenMembers(self, progress)
-        return ((rules.member(form_of(value)), rule),)
+        if not self.names:
+            names = spelled_texts((*self.listed, *self.loose), writable)
+            self._spelled, self.names = tuple(names), names
+        if type(places) is range and not self.loose and len(self._spelled) == len(self.listed):
+            return tuple(sorted(self._spelled[places.start : places.stop]))
+        return tuple(sorted(spelled_texts([*map(self.listed.__getitem__, places), *loose], writable)))
 
 
 class BetweenMembers(Rule):
-    """After the opening brace or a member: the quote of the next key, or the closing brace."""
+    """After the opening brace or a member: the quote of the next key, or the closing brace.
 
-    __slots__ = ("layout", "loose", "places", "progress", "takes_undeclared")
+    Args:
+        place: the index of the first listed key that may still come.
+        written: the number of keys so far, up to `layout.counted`.
+        unused: the loose keys that may still come.
+        supplies: the free names for each kind of undeclared key.
+        unmet: what some undeclared key must still meet.
+        is_settled: false if the last key's text was left open.
+    """
 
-    def __init__(self, layout: Layout, progress: Progress) -> None:
-        self.layout, self.progress = layout, progress
+    __slots__ = (
+        "is_settled",
+        "layout",
+        "loose",
+        "places",
+        "supplies",
+        "takes_undeclared",
+        "unmet",
+        "unused",
+        "written",
+    )
+
+    def __init__(
+        self,
+        layout: Layout,
+        place: int,
+        written: int,
+        unused: frozenset[str],
+        supplies: tuple[Supply, ...],
+        unmet: frozenset[KeyRule],
+        is_settled: bool,
+    ) -> None:
+        self.layout, self.written, self.unused = layout, written, unused
+        self.supplies, self.unmet, self.is_settled = supplies, unmet, is_settled
         shape, required_places = layout.shape, layout.required_places
-        place, written, unused, supplies, unmet, _ = progress
         passed = bisect_left(required_places, place)
         missing = len(required_places) - passed
-        self.places: range | list[int] = range(place, required_places[passed] + 1 if missing else len(layout.listed))
-        self.loose = frozenset[str]() if missing and unused else unused
+        self.places: Sequence[int] = range(place, required_places[passed] + 1 if missing else len(layout.listed))
+        self.loose = _NONE if missing else unused
         if unused:
             missing += len(unused & shape.required)
         self.takes_undeclared = bool(supplies) and (layout.any_order or not missing) and supplies[0].has_at_least(1)
@@ -108,20 +126,18 @@ class BetweenMembers(Rule):
         if not missing and not unmet and written >= shape.least:
             labels |= marks.END_OF_OBJECT
         self.lexeme = marks.punctuation(layout.rules.style.whitespace, "," if written else "", labels)
-        self.known_moves = {}
 
     def _mind_the_count(self, missing: int) -> None:
         """Leave out the keys after which the object would have too many, or could not get enough."""
-        layout, progress = self.layout, self.progress
-        shape, listed = layout.shape, layout.listed
-        if progress.written + missing >= shape.most:
+        shape, listed = self.layout.shape, self.layout.listed
+        if self.written + missing >= shape.most:
             self.places = [place for place in self.places[-1:] if listed[place] in shape.required]
             self.loose &= shape.required
             self.takes_undeclared = False
 
         def can_reach_least(declared: int) -> bool:
-            wanted = shape.least - progress.written - declared - len(progress.unused)
-            return wanted <= 0 or (bool(progress.supplies) and progress.supplies[0].has_at_least(wanted))
+            wanted = shape.least - self.written - declared - len(self.unused)
+            return wanted <= 0 or (bool(self.supplies) and self.supplies[0].has_at_least(wanted))
 
         self.places = [place for place in self.places if can_reach_least(len(listed) - place)]
         if not can_reach_least(0):
@@ -130,12 +146,12 @@ class BetweenMembers(Rule):
     def moves(self, label: int) -> Moves:
         if label == marks.END_OF_OBJECT:
             return RETURN
-        if not self.progress.is_settled:
+        if not self.is_settled:
             return ((Rule(UNSETTLED), None),)
         moves: Moves = ()
         if self.takes_undeclared:
-            for kind, supply in zip(self.layout.kinds, self.progress.supplies, strict=True):
-                if kind.met <= self.progress.unmet:
+            for kind, supply in zip(self.layout.kinds, self.supplies, strict=True):
+                if kind.met <= self.unmet:
                     moves += ((OpenKey(self, kind, supply), None),)
             if self.layout.kinds[0].is_any_key:
                 return moves
@@ -145,25 +161,39 @@ class BetweenMembers(Rule):
 
     def after_declared(self, name: str) -> Moves:
         """The moves after a declared key, or none if it cannot come here."""
-        layout = self.layout
-        _, written, unused, supplies, unmet, _ = self.progress
+        layout, unused = self.layout, self.unused
         if name in self.loose:
             place, unused = len(layout.listed), unused - {name}
         else:
             place = layout.places.get(name, -1) + 1
             if place - 1 not in self.places:
                 return ()
-        progress = Progress(place, min(written + 1, layout.counted), unused, supplies, unmet)
-        return layout.into_member(layout.shape.properties[name], progress)
+        return self._into_member(layout.shape.properties[name], place, unused, self.supplies, self.unmet, True)
 
     def after_undeclared(self, name: str | None, value: Node, met: frozenset[KeyRule]) -> Moves:
-        layout = self.layout
-        _, written, unused, supplies, unmet, _ = self.progress
+        supplies, unmet = self.supplies, self.unmet - met if met else self.unmet
         if name is not None:
             supplies = tuple([supply.without(frozenset([name])) for supply in supplies])
-        written = min(written + 1, layout.counted)
-        progress = Progress(len(layout.listed), written, unused, supplies, unmet - met, is_settled=name is not None)
-        return layout.into_member(value, progress)
+        return self._into_member(value, len(self.layout.listed), self.unused, supplies, unmet, name is not None)
+
+    def _into_member(
+        self,
+        value: Node,
+        place: int,
+        unused: frozenset[str],
+        supplies: tuple[Supply, ...],
+        unmet: frozenset[KeyRule],
+        is_settled: bool,
+    ) -> Moves:
+        layout, written = self.layout, self.written
+        rules, key = (
+            layout.rules,
+            (layout, place, written + (written < layout.counted), unused, supplies, unmet, is_settled),
+        )
+        after = rules.places.get(key)
+        if after is None:
+            after = rules.places[key] = BetweenMembers(*key)
+        return ((rules.member(value), after),)
 
 
 class DeclaredKey(Rule):
@@ -172,7 +202,6 @@ class DeclaredKey(Rule):
     def __init__(self, before: BetweenMembers) -> None:
         self.before = before
         self.lexeme = Literals(before.layout.spellings(before.places, before.loose))
-        self.known_moves = {}
 
     def moves(self, label: bytes) -> Moves:
         return self.before.after_declared(self.before.layout.names[label])
@@ -186,7 +215,6 @@ class OpenKey(Rule):
     def __init__(self, before: BetweenMembers, kind: ExtraKeys, supply: Supply) -> None:
         self.before, self.kind, self.supply = before, kind, supply
         self.lexeme = Capture(scanner(supply.strings, QUOTED_AND_CAPTURED), supply)
-        self.known_moves = {}
 
     def moves(self, label: tuple[int, str | None]) -> Moves:
         region, name = label
@@ -196,5 +224,6 @@ class OpenKey(Rule):
 
 
 def object_rule(rules: JsonRules, plan: ObjectPlan) -> Rule:
-    layout = Layout(rules, plan)
-    return BetweenMembers(layout, layout.start)
+    layout, needs = Layout(rules, plan), plan.shape.needs
+    supplies = layout.kinds and tuple([kind.supply for kind in layout.kinds])
+    return BetweenMembers(layout, 0, 0, layout.loose, supplies, frozenset(needs) if needs else _NONE, True)

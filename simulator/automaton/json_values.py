@@ -9,12 +9,12 @@ from simulator.automaton import punctuation as marks
 from simulator.automaton.digits import digits
 from simulator.automaton.json_arrays import array_rule
 from simulator.automaton.json_objects import object_rule
-from simulator.automaton.literals import Literals
+from simulator.automaton.literals import one_of
 from simulator.automaton.pushdown import RETURN, Moves, Rule
 from simulator.automaton.scan_kernel import QUOTED
 from simulator.automaton.scanner import scanner
 from simulator.automaton.spelling import spelled_amounts, spelled_texts
-from simulator.schema.forms import Form, form_of
+from simulator.schema.forms import Form, Node, form_of
 from simulator.schema.normalise import NormalForm, Shape
 from simulator.schema.numerals import can_write
 from simulator.schema.plans import ArrayPlan
@@ -42,7 +42,6 @@ class ValueStart(Rule):
     def __init__(self, rules: JsonRules, separator: str, form: Form, then: Rule | None = None) -> None:
         self.rules, self.form, self.then = rules, form, then
         self.lexeme = marks.punctuation(rules.style.whitespace, separator, rules.labels(form))
-        self.known_moves = {}
 
     def moves(self, label: int) -> Moves:
         return self.rules.into_value(self.form, label, self.then)
@@ -80,13 +79,13 @@ class JsonRules:
         self._containers.clear()
         places, self.places = self.places, {}
         for rule in list(places.values()):
-            rule.known_moves.clear()
+            rule.clear()
 
-    def member(self, form: Form) -> Rule:
+    def member(self, value: Node) -> Rule:
         """The colon after a key, and the value."""
-        rule = self._members.get(id(form))
+        rule = self._members.get(id(value.form))
         if rule is None:
-            rule = self._members[id(form)] = ValueStart(self, ":", form)
+            rule = self._members[id(value.form)] = ValueStart(self, ":", form_of(value))
         return rule
 
     def labels(self, form: Form) -> int:
@@ -109,23 +108,23 @@ class JsonRules:
     def into_value(self, form: Form, label: int, then: Rule | None) -> Moves:
         """The moves into the rest of a value, once the punctuation that starts it is read."""
         if label >= marks.TRUE:
-            return ((then, None),) if then else RETURN
+            return RETURN if then is None else ((then, None),)
         key = id(form) << 4 | label
         bodies = self._bodies.get(key)
         if bodies is None:
-            bodies = self._bodies[key] = self._make_bodies(form, label)
+            bodies = self._bodies[key] = tuple(self._make_bodies(form, label))
         return ((bodies[0], then),) if len(bodies) == 1 else tuple([(body, then) for body in bodies])
 
     def _make_bodies(self, form: Form, label: int) -> list[Rule]:
         if label == marks.STRING:
             bodies = [Rule(scanner(strings, QUOTED)) for strings in form.strings]
             if form.texts:
-                bodies.append(Rule(Literals(sorted(spelled_texts(form.texts, self.style.writable)))))
+                bodies.append(Rule(one_of(spelled_texts(form.texts, self.style.writable))))
             return bodies
         if label == marks.NUMBER:
             bodies = [Rule(digits(form.numbers, self.after_number))] if any(map(can_write, form.numbers)) else []
             if form.amounts:
-                bodies.append(Rule(Literals(sorted(spelled_amounts(form.amounts, form.integer_amounts)))))
+                bodies.append(Rule(one_of(spelled_amounts(form.amounts, form.integer_amounts))))
             return bodies
         return [
             self.container(shape)

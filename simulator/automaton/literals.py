@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable
 from os.path import commonprefix
 
 from simulator.automaton.lexeme import Consumed, Exits, Lexeme
@@ -13,56 +13,55 @@ PAST_ALL = b"\xff"
 
 
 class Literals(Lexeme):
-    """The sorted `options[start:stop]`, which agree on the `depth` bytes read so far. An option is its own label."""
+    """Sorted options that agree on the `depth` bytes read so far. An option is its own label."""
 
-    __slots__ = ("depth", "options", "start", "stop")
+    __slots__ = ("depth", "options")
 
-    def __init__(self, options: Sequence[bytes], start: int = 0, stop: int | None = None, depth: int = 0) -> None:
+    def __init__(self, options: tuple[bytes, ...], depth: int = 0) -> None:
         self.options = options
-        self.start = start
-        self.stop = len(options) if stop is None else stop
         self.depth = depth
-        self.label = options[start] if options and len(options[start]) == depth else None
+        self.label = options[0] if options and len(options[0]) == depth else None
 
     def consume(self, data: bytes) -> Consumed:
-        options, start, stop, depth = self.options, self.start, self.stop, self.depth
-        reached = depth + len(data)
+        options, depth = self.options, self.depth
+        if len(options) != 1:
+            return self._narrow(data)
+        rest = options[0][depth:]
+        if data.startswith(rest):
+            return None, ((len(rest), options[0]),)
+        return Literals(options, depth + len(data)) if rest.startswith(data) else None, ()
+
+    def _narrow(self, data: bytes) -> Consumed:
+        options, depth = self.options, self.depth
+        text = options[0][:depth] + data if options else data
+        first = below = bisect_left(options, text)
+        left = options[first : bisect_left(options, text + PAST_ALL, first)]
         exits: Exits = ()
-        if stop - start == 1:
-            option = options[start]
-            if len(option) <= reached:
-                return None, ((len(option) - depth, option),) if data.startswith(option[depth:]) else ()
-            if not option.startswith(data, depth):
-                return None, ()
-        elif start == stop:
-            return None, ()
-        else:
-            text = options[start][:depth] + data
-            first = below = bisect_left(options, text, start, stop)
-            stop = bisect_left(options, text + PAST_ALL, first, stop)
-            if stop - first == 1 and len(options[first]) == reached:
-                exits, stop = ((len(data), text),), first
-            # Options that the text runs past sort before it, and before any longer start of it.
-            while below > start:
-                option = options[below - 1]
-                if text.startswith(option):
-                    exits += ((len(option) - depth, option),)
-                    below -= 1
-                else:
-                    text = commonprefix((text, option)) or b""  # noqa: RUF071 (these are not paths)
-                    below = bisect_right(options, text, start, below - 1)
-            if first == stop:
-                return None, exits
-            start = first
-        return Literals(options, start, stop, reached), exits
+        if len(left) == 1 and left[0] == text:
+            exits, left = ((len(data), text),), ()
+        # Options that the text runs past sort before it, and before any longer start of it.
+        while below and (option := options[below - 1])[depth : depth + 1] in (b"", data[:1]):
+            if text.startswith(option):
+                exits += ((len(option) - depth, option),)
+                below -= 1
+            else:
+                text = commonprefix((text, option)) or b""  # noqa: RUF071 (these are not paths)
+                below = bisect_right(options, text, 0, below - 1)
+        if self.label is not None and below:
+            exits += ((0, self.label),)
+        return Literals(left, depth + len(data)) if left else None, exits
 
     def next_bytes(self) -> bytes:
         options, depth, found = self.options, self.depth, bytearray()
-        index = self.start + (self.label is not None)
-        while index < self.stop:
+        index = int(self.label is not None)
+        while index < len(options):
             found.append(options[index][depth])
-            index = bisect_left(options, options[index][: depth + 1] + PAST_ALL, index, self.stop)
+            index = bisect_left(options, options[index][: depth + 1] + PAST_ALL, index)
         return bytes(found)
+
+
+def one_of(options: Iterable[bytes]) -> Literals:
+    return Literals(tuple(sorted(options)))
 
 
 EMPTY = Literals((b"",))

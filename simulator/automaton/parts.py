@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from simulator.automaton import punctuation as marks
 from simulator.automaton.json_values import JsonRules, KeyOrder, Style
 from simulator.automaton.lexeme import EVERY_BYTE, MARKER_EDGE
-from simulator.automaton.literals import EMPTY, PAST_ALL, Literals
+from simulator.automaton.literals import EMPTY, PAST_ALL, one_of
 from simulator.automaton.pushdown import RETURN, Junction, Moves, Rule
 from simulator.automaton.scan_kernel import RAW
 from simulator.automaton.scanner import scanner
@@ -215,7 +215,7 @@ class Choice(Part):
             raise SchemaError(
                 f"this vocabulary cannot write {self.strings[0]!r}, or anything else allowed in its place"
             )
-        return Rule(Literals(sorted(options)))
+        return Rule(one_of(options))
 
     def first_bytes(self, follow: bytes) -> bytes:
         return united(MARKER_EDGE, *(text.encode()[:1] or follow for text in self.strings))

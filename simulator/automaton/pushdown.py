@@ -17,28 +17,33 @@ _CHUNK = 16
 """Long texts are fed in pieces, since each lexeme copies and remembers what is left of its piece."""
 
 
-class Rule:
-    """A place in a grammar: the lexeme to read there, and where to go once it is read."""
+class Rule(dict[Any, "Moves"]):
+    """A place in a grammar: the lexeme to read there, and for each label with which it ends, where to go.
 
-    __slots__ = ("known_moves", "lexeme")
+    Being its own memo spares the garbage collector an object. In all else a rule is no dict, and equals only itself.
+    """
+
+    __slots__ = ("lexeme",)
+    __hash__ = object.__hash__  # type: ignore[assignment]
+    __eq__, __ne__, __repr__ = object.__eq__, object.__ne__, object.__repr__
 
     def __init__(self, lexeme: Lexeme) -> None:
         self.lexeme = lexeme
-        self.known_moves: dict[Any, Moves] = {}
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __missing__(self, label: Any) -> Moves:
+        moves = self[label] = self.moves(label)
+        return moves
 
     def moves(self, label: Any) -> Moves:
         """Where the lexeme, ended with this label, may lead. Asked once per label, on first use."""
         return RETURN
 
-    def moves_for(self, label: Any) -> Moves:
-        moves = self.known_moves.get(label)
-        if moves is None:
-            moves = self.known_moves[label] = self.moves(label)
-        return moves
-
     def forget(self) -> None:
         """Drop what the rule, and those made from it, remember. That breaks the cycles among them."""
-        self.known_moves.clear()
+        self.clear()
 
 
 Moves = tuple[tuple[Rule | None, Rule | None], ...]
@@ -85,10 +90,10 @@ class Pushdown:
 
     def follow(self, rule: Rule, label: Any, stack: Stack) -> Position:
         """The threads that begin where the rule's lexeme ends."""
-        threads: Position = ()
-        moves = rule.known_moves.get(label) or rule.moves_for(label)
+        moves = rule[label]
         if moves is RETURN:
             return stack.returns
+        threads: Position = ()
         for target, pushed in moves:
             if target is None:
                 threads += stack.returns

@@ -7,7 +7,7 @@ built as they are met. A state's number is its offset in `scratch`; nothing outs
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.automaton.jit import inlined, kernel
+from simulator.automaton.jit import Direct, inlined, kernel
 
 Ints = NDArray[np.int32]
 
@@ -249,7 +249,7 @@ def may_end_before(program: Ints, scratch: Ints, state: int, partial: int, least
     return bool(scratch[state + LABEL] & program[UNHINTED] or program[FOLLOW_AT + byte])
 
 
-@kernel
+@Direct
 def scan(
     program: Ints, scratch: Ints, members: Ints, partial: int, least: int, most: int, data: bytes, at: int
 ) -> tuple[int, int, int, int]:

@@ -160,7 +160,7 @@ class Scanner(Lexeme):
                 return (point, exits) if exits else point._arrived
             if point.label is not None and data[at] in program.follow:
                 exits += ((at, point.label),)
-            (state, partial, count, at), words = point.call(kernel.scan, data, at)
+            (state, partial, count, at), words = point.call(kernel.scan.run, data, at)
             if state < 0:
                 return None, exits if state == kernel.DEAD else ((at, kernel.CLOSED - state),)
             members = state + kernel.NEXT + program.classes

@@ -22,6 +22,10 @@ def text_spellings(text: str, writable: CharSet) -> tuple[bytes, ...]:
 
 
 def spelled_texts(texts: Collection[str], writable: CharSet) -> dict[bytes, str]:
+    """Each spelling with its text, in the order of the texts."""
+    joined = "".join(texts)
+    if len(encode_basestring_ascii(joined)) == len(joined) + 2:  # nothing to escape
+        return dict(zip(('"\n'.join(texts) + '"').encode().split(b"\n"), texts, strict=False))
     return {spelling: text for text in texts for spelling in text_spellings(text, writable)}
 
 

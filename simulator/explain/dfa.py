@@ -60,7 +60,7 @@ def _distinctions(lexeme: Lexeme) -> Iterable[CharSet]:
         own = [chars for state in lexeme.states for chars, _ in program.language.edges[state]]
         return [*own, *_SPECIAL_IN_STRINGS] if program.mode != RAW else own
     if isinstance(lexeme, Literals):
-        rests = (option[lexeme.depth :][:4] for option in lexeme.options[lexeme.start : lexeme.stop])
+        rests = (option[lexeme.depth :][:4] for option in lexeme.options)
         return map(charset.of_text, {rest.decode(errors="ignore")[:1] for rest in rests})
     return [charset.of_text(chr(byte)) for byte in lexeme.next_bytes() if byte < 0x80]
 

@@ -9,7 +9,8 @@ from simulator.masks.grammar import (
     compile_regex,
     compile_schema,
 )
-from simulator.masks.matcher import Mask, Matcher, fill_bitmasks
+from simulator.masks.matcher import Matcher, fill_bitmasks
+from simulator.masks.rows import Mask
 from simulator.masks.vocabulary import Vocabulary, byte_vocabulary
 
 __all__ = [

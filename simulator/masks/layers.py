@@ -11,17 +11,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from simulator.automaton.lark.rules import ParserRule, Suspended
 from simulator.automaton.lark.viability import Kind
 from simulator.automaton.pushdown import Position, Pushdown, Stack
-from simulator.masks.rows import ENTRY_COST, Bits, Ids, Row, Tokens
+from simulator.masks.bit_kernel import Ids
+from simulator.masks.rows import ENTRY_COST, Bits, Row, Tokens
 from simulator.masks.splits import SplitCache
 from simulator.masks.trie import Trie
 
 Tasks = list[tuple[Trie, Position]]
-Gather = Callable[[Tasks], tuple[list[Tokens], list[int], list[int]]]
+Gather = Callable[[Tasks], tuple[tuple[Tokens, ...], Ids, list[int]]]
 _Waiters = tuple[tuple[Trie, Suspended, Stack], ...]
 
 
@@ -73,16 +72,14 @@ class Layers:
 
     def _layer(self, tasks: Tasks, waiters: list[tuple[Trie, Suspended, Stack]], gather: Gather) -> _Layer | None:
         rows = self.cache.rows
-        parts, ids, doubtful = gather(tasks)
+        parts, own, doubtful = gather(tasks)
         if doubtful:
             return None
         for trie, threads in tasks:
             waiters += [(trie, rule, stack) for _, rule, stack in threads if type(rule) is Suspended]
-        distinct = dict.fromkeys(parts)
-        allowed: list[Tokens] = [part for part in distinct if type(part) is Row]
-        lists = [part.array for part in distinct if type(part) is Ids] + [np.array(ids, np.int32)] * bool(ids)
-        if lists and (listed := rows.of_ids(np.concatenate(lists))):
-            allowed.append(listed)
+        allowed: list[Tokens] = [part for part in parts if type(part) is Row]
+        if ids := own + b"".join([part for part in parts if type(part) is bytes]):
+            allowed.append(rows.of_ids(ids))
         rows.size += ENTRY_COST * (1 + len(waiters) // 4)
         waiting = None
         if waiters:

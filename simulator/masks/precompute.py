@@ -10,7 +10,7 @@ from simulator.automaton.literals import Literals
 from simulator.automaton.pushdown import Position, Thread
 from simulator.automaton.scanner import Scanner
 from simulator.masks.matcher import Matcher
-from simulator.masks.states import State, States
+from simulator.masks.states import States
 
 _FEW_TOKENS = 200
 _BACKSLASH = ord("\\")
@@ -20,7 +20,7 @@ def _identity(thread: Thread, horizon: int) -> Hashable:
     """The same for threads that differ at most in a length that is far from its limit."""
     lexeme, rule, stack = thread
     if isinstance(lexeme, Literals):
-        return lexeme.start, lexeme.depth, rule, stack
+        return lexeme.options[0] if lexeme.options else None, lexeme.depth, rule, stack
     if isinstance(lexeme, Capture):
         return lexeme.raw, rule, stack
     return lexeme.as_seen_within(horizon) if isinstance(lexeme, Scanner) else lexeme, rule, stack
@@ -37,28 +37,26 @@ def _texts_worth_trying(states: States, position: Position) -> Iterator[bytes]:
             yield from (bytes((byte,)) for byte in lexeme.next_bytes() if byte < 0x80 and byte != _BACKSLASH)
 
 
-def _successors(states: States, state: State) -> Iterator[State]:
+def _successors(states: States, position: Position) -> Iterator[Position]:
     """By every token where there are few, and otherwise by single bytes and by declared keys."""
-    tokens = Matcher(states, state).allowed_token_ids()
+    tokens = Matcher(states, position).allowed_token_ids()
     if len(tokens) <= _FEW_TOKENS:
-        yield from (after for token in tokens.tolist() if (after := states.after(state, token)) is not None)
-    else:
-        positions = (states.pushdown.feed(state.position, text) for text in _texts_worth_trying(states, state.position))
-        yield from map(states.at, dict.fromkeys(filter(None, positions)))
+        return (states.after(position, token) for token in tokens.tolist())
+    return (states.pushdown.feed(position, text) for text in _texts_worth_trying(states, position))
 
 
 def precompute(states: States, max_states: int) -> int:
-    """Visit states breadth first, and return how many."""
+    """Visit positions breadth first, and return how many."""
     horizon = states.vocabulary.cache.longest
     queue, seen = [states.start], set[Hashable]()
-    for state in queue:
-        for following in _successors(states, state):
+    for position in queue:
+        for following in dict.fromkeys(filter(None, _successors(states, position))):
             if len(queue) >= max_states:
                 break
-            identity = frozenset(_identity(thread, horizon) for thread in following.position)
+            identity = frozenset(_identity(thread, horizon) for thread in following)
             if identity not in seen:
                 seen.add(identity)
                 queue.append(following)
-            elif following.bits is None:
+            elif following not in states.masks:
                 states.bits(following)
     return len(queue)

@@ -1,77 +1,78 @@
-"""Sets of tokens, and the masks that are unions of them. Equal sets are one object, so unions can be looked up."""
+"""Sets of tokens, and the masks that are unions of them. Equal rows are one object, so unions can be looked up."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
 from simulator.automaton.scan_kernel import Ints
-from simulator.masks.walk_kernel import set_bits
+from simulator.masks.bit_kernel import ID_SIZE, Ids, write
 
 ENTRY_COST = 400
 """Roughly the bytes of one entry in a cache, for its limit."""
-_SPARSE_LIMIT = 2048
-_USES_FOR_A_ROW = 6
-"""Fresh memory for a row costs as much as setting its bits some dozens of times, and most unions are met only once."""
+_SPARSE_LIMIT = 2048 * ID_SIZE
+_MOST_EXTRA = 10 * ID_SIZE
+
+Bits = tuple[Ints, Ids, Ids]
+"""A mask: a bitmask and a list that many masks share, and the tokens that only this grammar's own texts add."""
+
+
+class Mask(NamedTuple):
+    """The allowed tokens, without a copy: those of a read-only bitmask that many masks share, and a few more."""
+
+    row: Ints
+    extra: tuple[int, ...]
 
 
 class Row:
     """A whole bitmask, never changed once made."""
 
-    __slots__ = ("array", "view")
+    __slots__ = ("array",)
 
     def __init__(self, array: Ints) -> None:
         array.flags.writeable = False
         self.array = array
-        self.view = array.data.cast("B")
-
-
-class Ids:
-    """A set of tokens too small for a row."""
-
-    __slots__ = ("array",)
-
-    def __init__(self, array: Ints) -> None:
-        self.array = array
 
 
 Tokens = Row | Ids
-Bits = tuple[Row, tuple[int, ...], Ints | None]
-"""A mask: a row that many share, a few more tokens, and perhaps a longer list of them."""
+NO_ROW = Row(np.zeros(0, np.int32)).array
+"""Stands for an empty bitmask, since zeros are cheaper to write than to copy."""
 
 
 class Rows:
     def __init__(self, words: int) -> None:
         self.size = 0
-        self.empty = Row(np.zeros(words, np.int32))
-        self.unions: dict[tuple[Tokens, ...], Bits] = {(): (self.empty, (), None)}
-        self._early_unions: dict[tuple[Tokens, ...], tuple[Bits, int]] = {}
-        self._ids: dict[bytes, Ids] = {}
+        self.unions: dict[tuple[Tokens, ...], Bits] = {}
+        self._words = words
         self._rows: dict[int, Row] = {}
-        self._extended: dict[tuple[Row, bytes], Row] = {}
+        self._extended: dict[tuple[int, Ids], tuple[Ints, Row]] = {}
 
     def _new_row(self, array: Ints) -> Row:
         self.size += ENTRY_COST + array.nbytes
         return Row(array)
 
-    def extended(self, row: Row, ids: Ints) -> Row:
-        key = (row, ids.tobytes())
-        result = self._extended.get(key)
-        if result is None:
-            array = row.array.copy()
-            set_bits(array, ids)
-            result = self._extended[key] = self._new_row(array)
-            self.size += ids.nbytes
-        return result
+    def extended(self, base: Ints, ids: Ids) -> Row:
+        known = self._extended.get((id(base), ids))
+        if known is None:
+            array = np.empty(self._words, np.int32)
+            write.run(array, base, ids, b"")
+            known = self._extended[id(base), ids] = base, self._new_row(array)  # `base` is kept for its identity
+            self.size += len(ids)
+        return known[1]
 
-    def of_ids(self, ids: Ints) -> Tokens | None:
+    def as_mask(self, bits: Bits) -> Mask:
+        base, ids, own = bits
+        if len(own) > _MOST_EXTRA:
+            ids, own = ids + own, b""
+        row = self.extended(base, ids).array if ids or base is NO_ROW else base
+        return Mask(row, tuple(np.frombuffer(own, np.int32).tolist()))
+
+    def of_ids(self, ids: Ids) -> Tokens:
         if len(ids) > _SPARSE_LIMIT:
-            return self.extended(self.empty, ids)
-        key = ids.tobytes()
-        tokens = self._ids.get(key)
-        if tokens is None and key:
-            tokens = self._ids[key] = Ids(ids.copy())
-            self.size += ENTRY_COST + 2 * len(key)
-        return tokens
+            return self.extended(NO_ROW, ids)
+        self.size += len(ids)
+        return ids
 
     def of_bitmask(self, array: Ints, digest: int) -> Row:
         row = self._rows.get(digest)
@@ -80,22 +81,17 @@ class Rows:
         return row
 
     def union(self, parts: tuple[Tokens, ...]) -> Bits:
-        """A union that `unions` does not hold. It goes there, as one row, once it is asked for often."""
-        bits, uses = self._early_unions.get(parts) or (self._loose_union(parts), 0)
-        row, _, ids = bits
-        if ids is None or uses >= _USES_FOR_A_ROW:
-            bits = self.unions[parts] = (row if ids is None else self.extended(row, ids), (), None)
-        else:
-            self._early_unions[parts] = bits, uses + 1
-        return bits
-
-    def _loose_union(self, parts: tuple[Tokens, ...]) -> Bits:
-        rows = [part for part in parts if type(part) is Row]
-        lists = [part.array for part in parts if type(part) is Ids]
-        ids = np.concatenate(lists) if len(lists) > 1 else lists[0] if lists else None
-        self.size += ENTRY_COST + (0 if ids is None else ids.nbytes)
+        """A union that `unions` does not hold yet."""
+        rows = tuple([part for part in parts if type(part) is Row])
+        ids = b"".join([part for part in parts if type(part) is bytes])
         if len(rows) < 2:
-            return rows[0] if rows else self.empty, (), ids
-        if tuple(rows) not in self.unions:
-            self.unions[tuple(rows)] = self._new_row(np.bitwise_or.reduce([row.array for row in rows])), (), None
-        return self.unions[tuple(rows)][0], (), ids
+            base = rows[0].array if rows else NO_ROW
+        elif len(rows) < len(parts):
+            base = (self.unions.get(rows) or self.union(rows))[0]
+        else:
+            base = self._new_row(np.bitwise_or.reduce([row.array for row in rows])).array
+        if len(ids) > _SPARSE_LIMIT:
+            base, ids = self.extended(base, ids).array, b""
+        self.size += ENTRY_COST + len(ids)
+        bits = self.unions[parts] = base, ids, b""
+        return bits

@@ -6,7 +6,6 @@ divided by whatever comes next. No split depends on a schema, so one cache serve
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Collection
 from typing import Any
 
@@ -14,15 +13,16 @@ import numpy as np
 
 from simulator.automaton.digits import Digits, digits
 from simulator.automaton.lexeme import Lexeme
-from simulator.automaton.literals import PAST_ALL, Literals
+from simulator.automaton.literals import Literals
 from simulator.automaton.punctuation import AFTER_NUMBER
 from simulator.automaton.pushdown import END
 from simulator.automaton.scan_kernel import QUOTED, QUOTED_AND_CAPTURED, Ints
 from simulator.automaton.scanner import Scanner, scanner
+from simulator.masks.bit_kernel import Ids
 from simulator.masks.rows import ENTRY_COST, Rows
 from simulator.masks.table import Table, Walker
-from simulator.masks.trie import Along, Branch, Closings, Split, Trie, places_at
-from simulator.masks.walk_kernel import LENGTH
+from simulator.masks.tree_kernel import PAST, STOP
+from simulator.masks.trie import Branch, Closings, Exits, Split, Trie
 from simulator.schema.numbers import ANY_INTEGER
 from simulator.schema.strings import ANY_STRING
 
@@ -41,12 +41,13 @@ class SplitCache:
         self.longest = longest
         self._walker = walker
         self._leftovers: dict[tuple[Table, bytes], Trie] = {}
-        self.root.splits[END.lexeme] = (self.rows.of_ids(np.array(sorted(stop_ids), np.int32)), ())
+        self.root.splits[END.lexeme] = (np.array(sorted(stop_ids), np.int32).tobytes(), ())
 
     def warm_up(self) -> None:
         """Load the kernels and divide by what nearly every schema has, so that the first output does not stall."""
         self.split(self.root, digits((ANY_INTEGER,), AFTER_NUMBER))
         self.split(self.root, text := scanner(ANY_STRING, QUOTED))
+        self.split_literals(self.root, Literals((b'"',)))
         text.consume(text.next_bytes()[:1])
         for _, leftovers in self.split(self.root, scanner(ANY_STRING, QUOTED_AND_CAPTURED))[1]:
             self.closings(leftovers)
@@ -55,7 +56,8 @@ class SplitCache:
         key = (table, places.tobytes())
         leftovers = self._leftovers.get(key)
         if leftovers is None:
-            leftovers = self._leftovers[key] = Trie.of_leftovers(table, np.frombuffer(key[1], np.int32).reshape(-1, 2))
+            places = np.frombuffer(key[1], np.int32).reshape(-1, 2)
+            leftovers = self._leftovers[key] = Trie(table.tails(places), (table, places))
             self.rows.size += _TRIE_COST + _PLACE_COST * len(places)
         return leftovers
 
@@ -63,11 +65,11 @@ class SplitCache:
         """Divide a trie by a scanner or a number, and keep the result in `trie.splits`."""
         exits: list[tuple[Any, Trie]] = [] if lexeme.label is None else [(lexeme.label, trie)]
         if isinstance(lexeme, Digits):
-            trie.root = trie.root or Branch(b"", (), self.longest)
+            trie.root = trie.root or Branch(trie.table)
             ids, ends = self._walk_digits(trie.table, trie.root, lexeme)
             if ends:
-                exits.append((0, self._leftovers_at(trie.table, np.frombuffer(b"".join(ends), np.int32))))
-            split = self.rows.of_ids(np.array(ids, np.int32)), tuple(exits)
+                exits.append((0, self._leftovers_at(trie.table, np.frombuffer(ends, np.int32))))
+            split = self.rows.of_ids(trie.root.tokens + ids), tuple(exits)
         else:
             assert isinstance(lexeme, Scanner)
             alike = lexeme.as_seen_within(self.longest)
@@ -88,23 +90,14 @@ class SplitCache:
             else:
                 for label in sorted(set(labels.tolist())):
                     exits.append((label, self._leftovers_at(table, ends[labels == label, :2])))
-        return self.rows.of_bitmask(inside, digest) if digest else self.rows.of_ids(inside), tuple(exits)
+        return self.rows.of_bitmask(inside, digest) if digest else self.rows.of_ids(inside.tobytes()), tuple(exits)
 
-    def _grow(self, table: Table, branch: Branch, byte: int) -> Branch | None:
-        prefix = branch.prefix + bytes((byte,))
-        ids, whole, reach, start, stop = self._walker.descend(table, prefix)
-        height = int(table.entries[table.order[start:stop], LENGTH].max()) - reach if start < stop else 0
-        child = Branch(prefix, tuple(ids[len(ids) - whole :]), height) if reach == len(prefix) else None
-        branch.children[byte] = child
-        return child
-
-    def _walk_digits(self, table: Table, branch: Branch, point: Digits) -> tuple[tuple[int, ...], tuple[bytes, ...]]:
-        """The tokens below a node that stay inside a number, and arrays of the places where it ends."""
-        ids: list[int] = []
-        ends: list[bytes] = []
+    def _walk_digits(self, table: Table, branch: Branch, point: Digits) -> tuple[Ids, bytes]:
+        """The tokens below a node that stay inside a number, and the places where it ends."""
+        ids = ends = b""
         children = branch.children
         for byte, following in point.edges().items():
-            child = children[byte] if byte in children else self._grow(table, branch, byte)
+            child = children[byte] if byte in children else branch.grow(table, byte)
             if child is not None:
                 ids += child.tokens
                 if child.height:
@@ -114,40 +107,27 @@ class SplitCache:
                         below = child.walks[key] = self._walk_digits(table, child, following)
                     ids += below[0]
                     ends += below[1]
-        if branch.prefix and point.label is not None:
+        if branch.depth and point.label is not None:
             for byte in point.follow:
-                if child := children[byte] if byte in children else self._grow(table, branch, byte):
-                    _, whole, _, start, stop = self._walker.descend(table, child.prefix)
-                    ends.append(places_at(table, start - whole, stop, len(branch.prefix)).tobytes())
-        self.rows.size += ENTRY_COST + 8 * len(ids)
-        return tuple(ids), tuple(ends)
+                if child := children[byte] if byte in children else branch.grow(table, byte):
+                    ends += table.places(child.first, child.stop, branch.depth).tobytes()
+        self.rows.size += ENTRY_COST + len(ids)
+        return ids, ends
 
-    def _along(self, trie: Trie, text: bytes) -> Along:
+    def split_literals(self, trie: Trie, lexeme: Literals) -> tuple[Ids, Exits]:
+        """Divide a trie by fixed texts. They are a schema's own, so only the leftovers are kept."""
+        ids, ends = self._walker.follow_options(trie.table, lexeme)
+        exits: Exits = () if lexeme.label is None else ((lexeme.label, trie),)
+        for index, node, _ in ends:
+            option = lexeme.options[index]
+            exits += ((option, trie.below.get(node) or self._below(trie, node, len(option) - lexeme.depth)),)
+        return ids, exits
+
+    def _below(self, trie: Trie, node: int, depth: int) -> Trie:
         table = trie.table
-        ids, _, reach, start, stop = self._walker.descend(table, text)
-        leftovers = self._leftovers_at(table, places_at(table, start, stop, reach)) if start < stop else None
-        result = trie.along[text] = tuple(ids), reach, leftovers
-        self.rows.size += ENTRY_COST
-        return result
-
-    def split_literals(self, trie: Trie, lexeme: Literals, ids: list[int]) -> tuple[tuple[Any, Trie], ...]:
-        """Add to `ids` the tokens that stay inside one of the options, and return the leftovers of the others."""
-        options, index, stop, depth = lexeme.options, lexeme.start, lexeme.stop, lexeme.depth
-        exits: tuple[tuple[Any, Trie], ...] = ()
-        if lexeme.label is not None:
-            exits, index = ((lexeme.label, trie),), index + 1
-        while index < stop:
-            option, reach = options[index], 0
-            index += 1
-            if option[depth] in trie.first_bytes:
-                text = option[depth : depth + self.longest + 1]
-                inside, reach, leftovers = trie.along.get(text) or self._along(trie, text)
-                ids += inside
-                if leftovers is not None:
-                    exits += ((option, leftovers),)
-            if stop - index > 4 and depth + reach < len(option):  # no token tells apart options that agree this far
-                index = bisect_left(options, option[: depth + reach + 1] + PAST_ALL, index, stop)
-        return exits
+        ranks = table.tree[0][node]
+        leftovers = trie.below[node] = self._leftovers_at(table, table.places(ranks[PAST], ranks[STOP], depth))
+        return leftovers
 
     def closings(self, leftovers: Trie) -> Closings:
         """Group the leftovers of a captured string, read from between two characters."""

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from simulator.automaton.literals import PAST_ALL, Literals
 from simulator.automaton.scan_kernel import RAW, Ints
 from simulator.automaton.scanner import Scanner
-from simulator.masks import slices
+from simulator.masks import slices, tree_kernel
 from simulator.masks import walk_kernel as kernel
+from simulator.masks.bit_kernel import Ids, set_bits
 from simulator.masks.walk_kernel import LENGTH, SHARED, START, TOKEN, Bytes
 
 _RANGES = slices.slice_ranges()
@@ -19,7 +21,7 @@ _NO_SLICES = np.zeros((0, 0, 0), np.int32)
 
 
 class Table:
-    """Tokens, each with a text that is not empty. All tables of a vocabulary point into one buffer of bytes."""
+    """Tokens, each with the text that it has left to match. All tables of a vocabulary point into one buffer of bytes."""
 
     def __init__(self, entries: Ints, text: Bytes, bounds: Ints | None = None, slice_rows: Ints = _NO_SLICES) -> None:
         self.entries = entries
@@ -37,7 +39,7 @@ class Table:
         tokens, (numbers, lengths), count = np.array(ids, np.int32), slices.classify(texts), len(slices.SLICES)
         rows = np.zeros((count, kernel.LONGEST, words), np.int32)
         bits = (numbers * kernel.LONGEST + lengths - 1) * (32 * words) + tokens
-        kernel.set_bits(rows.reshape(-1), bits[numbers < count])
+        set_bits(rows.reshape(-1), bits[numbers < count])
         np.bitwise_or.accumulate(rows, axis=1, out=rows)
 
         ranks = np.argsort(numbers, kind="stable")
@@ -63,21 +65,29 @@ class Table:
         texts = self.texts(np.arange(len(self.entries), dtype=np.int32), self.entries[:, LENGTH])
         return np.array(sorted(range(len(texts)), key=texts.__getitem__), np.int32)
 
-    def first_bytes(self) -> bytes:
-        return np.flatnonzero(np.bincount(self.text[self.entries[:, START]])).astype(np.uint8).tobytes()
+    @cached_property
+    def tree(self) -> tuple[Ints, Ints]:
+        """The nodes of the trie, and the token of each rank."""
+        ranked = self.entries[self.order]
+        nodes = np.empty((int(ranked[:, LENGTH].sum()) + 2, tree_kernel.COLUMNS), np.int32)
+        return nodes[: tree_kernel.grow(ranked, self.text, nodes)], ranked[:, TOKEN].copy()
 
-    def tails(self, places: Ints) -> tuple[Table, Ints]:
-        """What is left from each (index, offset) on, and the tokens that have nothing left."""
+    def places(self, start: int, stop: int, offset: int) -> Ints:
+        """The same offset in each entry of a span of ranks."""
+        places = np.full((stop - start, 2), offset, np.int32)
+        places[:, 0] = self.order[start:stop]
+        return places
+
+    def tails(self, places: Ints) -> Table:
+        """What is left from each (index, offset) on."""
         entries, offsets = self.entries[places[:, 0]], places[:, 1]
         entries[:, START] += offsets
         entries[:, LENGTH] -= offsets
         entries[:, SHARED] = 0
-        is_spent = entries[:, LENGTH] == 0
-        left = entries[~is_spent]
         # Where lexemes may end at any byte, a tail is reached in many ways, and copies would multiply at each level.
-        if self.slice_rows is _NO_SLICES and len(set(left[:, START].tolist())) < len(left):
-            left = left[np.unique(left[:, START], return_index=True)[1]]
-        return Table(left, self.text), entries[is_spent, TOKEN]
+        if self.slice_rows is _NO_SLICES and len(set(entries[:, START].tolist())) < len(entries):
+            entries = entries[np.unique(entries[:, START], return_index=True)[1]]
+        return Table(entries, self.text)
 
 
 class Walker(threading.local):
@@ -111,12 +121,18 @@ class Walker(threading.local):
             return self.walk(table, point)
         return row if digest else inside[:inside_count], digest, ends[:end_count]
 
-    def descend(self, table: Table, text: bytes) -> tuple[list[int], int, int, int, int]:
-        """Follow a text down the trie.
-
-        Return the tokens that are starts of it, how many of those are all of it, how many of its bytes any token
-        covers, and the span of ranks that go on past it.
-        """
-        inside = self._room_for(table)
-        count, whole, reach, start, stop = kernel.descend(table.entries, table.order, table.text, text, inside)
-        return inside[:count].tolist(), whole, reach, start, stop
+    def follow_options(self, table: Table, lexeme: Literals) -> tuple[Ids, Sequence[list[int]]]:
+        """Return the tokens that stay inside an option, and (option, node, _) for each that some tokens run past."""
+        nodes, ranked = table.tree
+        inside = self.inside if len(ranked) <= len(self.inside) else self._room_for(table)
+        options = PAST_ALL.join(lexeme.options)
+        inside_count, end_count = tree_kernel.follow_options.run(
+            nodes, ranked, options, lexeme.depth, inside, self.ends
+        )
+        ids = inside[:inside_count].tobytes() if inside_count else b""
+        if not end_count:
+            return ids, ()
+        if end_count > len(self.ends):
+            self.ends = np.zeros((2 * end_count, 3), np.int32)
+            return self.follow_options(table, lexeme)
+        return ids, self.ends[:end_count].tolist()

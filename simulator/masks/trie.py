@@ -8,63 +8,57 @@ import numpy as np
 
 from simulator.automaton.capture import unescape
 from simulator.automaton.scan_kernel import Ints
-from simulator.masks.rows import Ids, Tokens
+from simulator.masks.bit_kernel import Ids
+from simulator.masks.rows import Tokens
 from simulator.masks.table import Table
+from simulator.masks.tree_kernel import BYTE, CHILDREN
 from simulator.masks.walk_kernel import TOKEN
 
-Split = tuple[Tokens | None, tuple[tuple[Any, "Trie"], ...]]
+Exits = tuple[tuple[Any, "Trie"], ...]
+Split = tuple[Tokens, Exits]
 """The tokens that stay inside a lexeme, and for each label with which it ends, the leftovers."""
-Along = tuple[tuple[int, ...], int, "Trie | None"]
-"""The tokens that are starts of a text, how many of its bytes any token covers, and the leftovers past its end."""
 
 
 class Trie:
     """A table, with all that has been worked out about it."""
 
-    __slots__ = ("along", "closings", "ended", "first_bytes", "origin", "root", "splits", "table")
+    __slots__ = ("below", "closings", "origin", "root", "splits", "table")
 
-    def __init__(self, table: Table, ended: Ids | None = None, origin: tuple[Table, Ints] | None = None) -> None:
+    def __init__(self, table: Table, origin: tuple[Table, Ints] | None = None) -> None:
         self.table = table
-        self.ended = ended
-        """Tokens with no text left."""
         self.origin = origin
         """The table that these are the leftovers of, and the (index, offset) at which each begins there."""
-        self.first_bytes = table.first_bytes()
         self.root: Branch | None = None
         self.splits: dict[object, Split] = {}
-        self.along: dict[bytes, Along] = {}
+        self.below: dict[int, Trie] = {}
+        """The leftovers past nodes of the table's tree."""
         self.closings: Closings | None = None
 
-    @classmethod
-    def of_leftovers(cls, table: Table, places: Ints) -> Trie:
-        tails, ended = table.tails(places)
-        return cls(tails, Ids(ended) if len(ended) else None, (table, places))
-
     def tokens(self) -> list[int]:
-        """All tokens here, those that have ended too."""
-        return [*self.table.entries[:, TOKEN].tolist(), *(self.ended.array.tolist() if self.ended else ())]
-
-
-def places_at(table: Table, start: int, stop: int, offset: int) -> Ints:
-    """The same offset in each entry of a span of ranks."""
-    places = np.full((stop - start, 2), offset, np.int32)
-    places[:, 0] = table.order[start:stop]
-    return places
+        tokens: list[int] = self.table.entries[:, TOKEN].tolist()
+        return tokens
 
 
 class Branch:
-    """A node of a trie, made on demand for the lexeme that is stepped in Python: numbers."""
+    """A node of a table's tree, made on demand for the lexeme that is stepped in Python: numbers."""
 
-    __slots__ = ("children", "height", "prefix", "tokens", "walks")
+    __slots__ = ("_node", "children", "depth", "first", "height", "stop", "tokens", "walks")
 
-    def __init__(self, prefix: bytes, tokens: tuple[int, ...], height: int) -> None:
-        self.prefix = prefix
-        self.tokens = tokens
-        """The tokens whose text is just the prefix."""
-        self.height = height
-        """How many more bytes the longest text here has."""
+    def __init__(self, table: Table, node: int = 0, depth: int = 0) -> None:
+        nodes, ranked = table.tree
+        _, _, self.first, past, self.stop, self.height = nodes[node].tolist()
+        self._node, self.depth = node, depth
+        self.tokens: Ids = ranked[self.first : past].tobytes()
+        """The tokens that end here."""
         self.children: dict[int, Branch | None] = {}
-        self.walks: dict[object, tuple[tuple[int, ...], tuple[bytes, ...]]] = {}
+        self.walks: dict[object, tuple[Ids, bytes]] = {}
+
+    def grow(self, table: Table, byte: int) -> Branch | None:
+        nodes = table.tree[0]
+        first, stop = nodes[self._node : self._node + 2, CHILDREN].tolist()
+        index = nodes[first:stop, BYTE].astype(np.uint8).tobytes().find(byte)
+        child = self.children[byte] = None if index < 0 else Branch(table, first + index, self.depth + 1)
+        return child
 
 
 class Closings:

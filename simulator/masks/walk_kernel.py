@@ -25,6 +25,7 @@ from simulator.automaton.scan_kernel import (
     move,
     step,
 )
+from simulator.masks.bit_kernel import set_bits
 from simulator.schema.strings import UNBOUNDED
 
 Bytes = NDArray[np.uint8]
@@ -56,40 +57,6 @@ def link(table: Ints, text: Bytes, bounds: Ints) -> None:
             while skip < stop and table[skip, SHARED] >= table[i, SHARED]:
                 skip = table[skip, SKIP]
             table[i, SKIP] = skip
-
-
-@kernel
-def set_bits(row: Ints, tokens: Ints) -> None:
-    for i in range(len(tokens)):
-        row[tokens[i] >> 5] |= 1 << (tokens[i] & 31)
-
-
-@kernel
-def _first_from(table: Ints, order: Ints, text: Bytes, start: int, stop: int, depth: int, byte: int) -> int:
-    while start < stop:
-        middle = (start + stop) >> 1
-        if text[table[order[middle], START] + depth] < byte:
-            start = middle + 1
-        else:
-            stop = middle
-    return start
-
-
-@kernel
-def descend(table: Ints, order: Ints, text: Bytes, data: bytes, found: Ints) -> tuple[int, int, int, int, int]:
-    """See `Walker.descend`. The tokens go to `found`."""
-    start, stop, count, before = 0, len(order), 0, 0
-    for depth in range(len(data)):
-        start = _first_from(table, order, text, start, stop, depth, int(data[depth]))
-        stop = _first_from(table, order, text, start, stop, depth, int(data[depth]) + 1)
-        if start == stop:
-            return count, 0, depth, 0, 0
-        before = count
-        while start < stop and table[order[start], LENGTH] == depth + 1:
-            found[count] = table[order[start], TOKEN]
-            count += 1
-            start += 1
-    return count, count - before, len(data), start, stop
 
 
 @kernel

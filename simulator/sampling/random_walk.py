@@ -72,7 +72,7 @@ class Walk:
                     return bytes(self.text)
                 threads = stack.returns
                 continue
-            text, label = next(ending for ending in self._endings(lexeme, rule) if rule.moves_for(ending[1]))
+            text, label = next(ending for ending in self._endings(lexeme, rule) if rule[ending[1]])
             self.text += text
             threads = self._pushdown.follow(rule, label, stack)
 

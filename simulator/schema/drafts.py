@@ -1,7 +1,5 @@
 """The drafts of JSON Schema, and the keywords that constrain values in each."""
 
-from typing import NamedTuple
-
 from simulator.errors import SchemaError
 
 NUMBER_KEYWORDS = frozenset(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"))
@@ -22,10 +20,12 @@ _SINCE_2019 = UNEVALUATED | {"$recursiveRef", "dependentRequired", "dependentSch
 _OF_DRAFT_7 = _ALL - _SINCE_2020 - _SINCE_2019
 
 
-class Draft(NamedTuple):
-    number: int
-    keywords: frozenset[str]
-    id_keyword: str = "$id"
+class Draft:
+    __slots__ = ("beside_type", "id_keyword", "keywords", "number")
+
+    def __init__(self, number: int, keywords: frozenset[str], id_keyword: str = "$id") -> None:
+        self.number, self.keywords, self.id_keyword = number, keywords, id_keyword
+        self.beside_type = keywords - {"type"}
 
 
 LATEST = Draft(2020, _ALL - _CONTENT - {"$recursiveRef"})

@@ -36,9 +36,9 @@ class Node:
 
     __slots__ = ("form", "inhabited")
 
-    def __init__(self, form: Form | None = None) -> None:
+    def __init__(self, form: Form | None = None, inhabited: bool | None = None) -> None:
         self.form = form
-        self.inhabited: bool | None = None
+        self.inhabited = inhabited
         """Whether some member can be written. None until that is looked into."""
 
     def evaluate(self, algebra: Algebra) -> Form:
@@ -121,7 +121,7 @@ class Form(NamedTuple):
         return not any(self[:-1])
 
 
-ANY, NEVER = Node(), Node(Form())
+ANY, NEVER = Node(None, True), Node(Form(), False)
 ANY_ARRAY = ArrayShape((), ANY)
 ANY_OBJECT = ObjectShape({})
 BLANK = Form()
@@ -132,7 +132,7 @@ EVERYTHING = Form(
     arrays=(ANY_ARRAY,),
     objects=(ANY_OBJECT,),
 )
-ANY.form, ANY.inhabited, NEVER.inhabited = EVERYTHING, True, False
+ANY.form = EVERYTHING
 
 
 def form_of(node: Node) -> Form:

@@ -164,7 +164,9 @@ def _object(source: Source, keywords: frozenset[str]) -> ObjectShape:
     if len(listed) > limits.PROPERTIES:
         limits.check(len(listed), limits.PROPERTIES, "the number of properties")
     barred = unwritable(source, listed)
-    properties = source.members("properties", listed)
+    context, path, depth = source.context, source.path, source.depth + 1
+    member = context.reading.member
+    properties = {name: member(value, context, (path, "properties", name), depth) for name, value in listed.items()}
     shape = ObjectShape(
         properties, site=("propertyNames" if "propertyNames" in keywords else "patternProperties", source.path)
     )

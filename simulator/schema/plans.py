@@ -16,12 +16,15 @@ from simulator.schema.algebra import Algebra
 from simulator.schema.forms import ANY, NEVER, ArrayShape, Form, KeyRule, Node, ObjectShape, form_of
 from simulator.schema.numerals import can_write
 from simulator.schema.regex.language import ANY_TEXT, NO_TEXT, Language, partition, with_labels
-from simulator.schema.strings import UNBOUNDED, Strings
+from simulator.schema.strings import ANY_STRING, UNBOUNDED, Strings
 from simulator.schema.supply import Supply, is_endless
 from simulator.schema.unique import Unused
 
 Counts = tuple[int, ...]
-_NO_VALUES = [NEVER]
+Choices = tuple[tuple[Node, Counts], ...]
+_NO_VALUES = (NEVER,)
+_NO_NEEDS = frozenset[KeyRule]()
+_ANY_KEY = Supply(ANY_STRING)
 
 
 def has_scalars(form: Form) -> bool:
@@ -36,15 +39,15 @@ class ArrayPlan:
         horizon = max(len(shape.prefix), *[tally.start for tally in tallies]) if tallies else len(shape.prefix)
         self.steady = max(horizon, shape.least)
         """From this index on, only `most` tells positions apart."""
-        self.choices: list[list[tuple[Node, Counts]]]
+        self.choices: tuple[Choices, ...]
         """Per index, the last standing for all later ones: each kind of item, with what it adds to the tallies."""
         if tallies:
             limits.check(len(tallies), limits.OPEN_DEMANDS, "the number of conditions on some item")
             states = (self.steady + 1) * prod(1 + (t.least if t.most == UNBOUNDED else t.most) for t in tallies)
             limits.check(states, limits.TALLY_STATES, "the product of the item counts")
-            self.choices = [list(self._choices(index, algebra)) for index in range(horizon + 1)]
+            self.choices = tuple([tuple(self._choices(index, algebra)) for index in range(horizon + 1)])
         else:
-            self.choices = [[(item, ())] for item in (*shape.prefix, shape.rest)]
+            self.choices = tuple([((item, ()),) for item in (*shape.prefix, shape.rest)])
 
     def _choices(self, index: int, algebra: Algebra) -> Iterator[tuple[Node, Counts]]:
         options = [
@@ -62,7 +65,9 @@ class ArrayPlan:
 
     def may_close(self, index: int, counts: Counts) -> bool:
         tallies = self.shape.tallies
-        return index >= self.shape.least and all(n >= tally.least for n, tally in zip(counts, tallies, strict=True))
+        if index < self.shape.least or not tallies:
+            return index >= self.shape.least
+        return all(count >= tally.least for count, tally in zip(counts, tallies, strict=True))
 
     def _steps(self, index: int, counts: Counts) -> Iterator[tuple[Node, Counts]]:
         if index >= self.shape.most:
@@ -87,12 +92,12 @@ class ArrayPlan:
                     pending.append((index + 1, after))
         return False
 
-    def next_items(self, index: int, counts: Counts) -> list[tuple[Node, Counts]]:
+    def next_items(self, index: int, counts: Counts) -> Choices:
         """The items that leave a way to finish, each with the tallies after it."""
         if not counts:
             item = self.shape.item(index)
-            return [(item, ())] if index < self.shape.most and item.inhabited else []
-        return [(node, after) for node, after in self._steps(index, counts) if self._can_finish(index + 1, after)]
+            return ((item, ()),) if index < self.shape.most and item.inhabited else ()
+        return tuple([step for step in self._steps(index, counts) if self._can_finish(index + 1, step[1])])
 
     def is_possible(self) -> bool:
         shape = self.shape
@@ -115,7 +120,7 @@ class ExtraKeys(NamedTuple):
     """The undeclared keys that meet a set of needs. Each label of the supply's language indexes a value."""
 
     supply: Supply
-    values: list[Node]
+    values: tuple[Node, ...]
     met: frozenset[KeyRule]
     is_any_key: bool
 
@@ -124,10 +129,11 @@ class ObjectPlan:
     def __init__(self, shape: ObjectShape, algebra: Algebra) -> None:
         self.shape = shape
         self._keys = ANY_TEXT
-        self._values: dict[frozenset[KeyRule], list[Node]]
+        self._values: tuple[tuple[frozenset[KeyRule], tuple[Node, ...]], ...]
+        """For each set of needs that one key may meet, the value in each region of the keys."""
         rules, needs = shape.rules, shape.needs
         if not needs and (not rules or (len(rules) == 1 and rules[0].covers_all())):
-            self._values = {frozenset(): [rules[0].value if rules else ANY]}
+            self._values = ((_NO_NEEDS, (rules[0].value if rules else ANY,)),)
             return
         limits.check(len(needs), limits.OPEN_DEMANDS, "the number of conditions on some key")
         languages = {language: None for rule in rules + needs for language in (rule.inside, *rule.outside)}
@@ -142,24 +148,28 @@ class ObjectPlan:
             return node if all(need in covering for need in met) else NEVER
 
         subsets = [sum(chosen, ()) for chosen in product(*(((), (need,)) for need in needs))]
-        self._values = {frozenset(met): [value(met, holders) for holders in regions] for met in subsets}
+        self._values = tuple([(frozenset(met), tuple([value(met, holders) for holders in regions])) for met in subsets])
 
     def nodes(self) -> list[Node]:
-        return sum(self._values.values(), list(self.shape.properties.values()))
+        nodes = list(self.shape.properties.values())
+        for _, values in self._values:
+            nodes += values
+        return nodes
 
-    def extra_keys(self) -> list[ExtraKeys]:
+    def extra_keys(self) -> tuple[ExtraKeys, ...]:
         """The kinds of undeclared key that can be written. The first, if there is any, meets no need."""
-        kinds = []
-        for met, values in self._values.items():
+        kinds: tuple[ExtraKeys, ...] = ()
+        for met, values in self._values:
             if values == _NO_VALUES:
                 continue
             labels = frozenset([label for label, value in enumerate(values) if value.inhabited])
             is_any_key = len(labels) == len(values)
             language = self._keys if is_any_key else with_labels(self._keys, labels) if labels else NO_TEXT
             if language:
-                supply = Supply(Strings(language)).without(frozenset(self.shape.properties))
+                supply = _ANY_KEY if language is ANY_TEXT else Supply(Strings(language))
+                supply = supply.without(frozenset(self.shape.properties)) if self.shape.properties else supply
                 if supply.has_at_least(1):
-                    kinds.append(ExtraKeys(supply, values, met, is_any_key))
+                    kinds += (ExtraKeys(supply, values, met, is_any_key),)
         return kinds
 
     def is_possible(self) -> bool:

@@ -12,11 +12,10 @@ from simulator.schema.algebra import Algebra
 from simulator.schema.forms import ANY, NEVER, Form, Node, Path, pointer_of
 from simulator.schema.references import Document, Resource, Target
 from simulator.schema.strings import UNBOUNDED
-from simulator.schema.types import SCALAR_TYPES
+from simulator.schema.types import SCALAR_NODES
 
 T = TypeVar("T")
 _TYPE_NAMES = {str: "a string", list: "an array", dict: "an object", bool: "true or false"}
-_TYPE_ALONE = frozenset(["type"])
 _STEPS_PER_SUBSCHEMA = 40
 _BYTES_PER_SUBSCHEMA = 16
 
@@ -75,6 +74,19 @@ class Reading:
         if context.resource.draft.id_keyword in schema or "$schema" in schema:
             context = context.within(context.resource.around(schema, path))
         return Source(schema, context, path, depth)
+
+    def member(self, schema: Any, context: Context, path: Path, depth: int) -> Node:
+        """Most subschemas of members are a scalar type or a reference and no more, and need no node of their own."""
+        draft = context.resource.draft
+        if type(schema) is not dict or draft.id_keyword in schema or "$schema" in schema:
+            node = self.node(schema, context, path, depth)
+        elif type(kind := schema.get("type")) is str and kind in SCALAR_NODES and draft.beside_type.isdisjoint(schema):
+            return SCALAR_NODES[kind]
+        else:
+            node = Source(schema, context, path, depth)
+        if type(node) is Source and "$ref" in schema and len(node.keywords()) == 1:
+            return self.target(node, "$ref")
+        return node
 
     def shared_node(self, schema: Any, context: Context, path: Path, depth: int) -> Node:
         """The same node each time, for subschemas that are reached more than once."""
@@ -168,25 +180,7 @@ class Source(Node):
     def child(self, schema: Any, *keys: str | int, flip: bool = False) -> Node:
         """The node of a subschema that applies to a member of the value."""
         context = self.context.flipped() if flip else self.context
-        node = context.reading.node(schema, context, (self.path, *keys), self.depth + 1)
-        if type(node) is Source and "$ref" in schema and len(node.keywords()) == 1:
-            return context.reading.target(node, "$ref")
-        return node
-
-    def members(self, keyword: str, schemas: dict[str, Any]) -> dict[str, Node]:
-        """`child` for each of some named subschemas. Most are a scalar type and no more, and are settled at once."""
-        context, path, depth = self.context, self.path, self.depth + 1
-        keywords_of, nodes = context.resource.draft.keywords.intersection, dict[str, Node]()
-        for name, schema in schemas.items():
-            form = None
-            if type(schema) is dict and keywords_of(schema) == _TYPE_ALONE and "$schema" not in schema:
-                form = SCALAR_TYPES.get(kind) if type(kind := schema["type"]) is str else None
-            if form is None:
-                nodes[name] = self.child(schema, keyword, name)
-            else:
-                node = nodes[name] = Source(schema, context, (path, keyword, name), depth)
-                node.form, node.inhabited = form, True
-        return nodes
+        return context.reading.member(schema, context, (self.path, *keys), self.depth + 1)
 
     def applied(self, schema: Any, *keys: str | int, flip: bool = False) -> Node:
         """The node of a subschema that applies to the value itself."""

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from simulator.errors import SchemaError
-from simulator.schema.forms import EVERYTHING, Form
+from simulator.schema.forms import EVERYTHING, Form, Node
 from simulator.schema.numbers import ANY_INTEGER, ANY_NUMBER
 
 _TYPES = ("null", "boolean", "string", "integer", "number", "array", "object")
@@ -24,4 +24,4 @@ def form_of_types(names: tuple[str, ...]) -> Form:
 
 
 SINGLE_TYPES = {name: form_of_types((name,)) for name in _TYPES}
-SCALAR_TYPES = {name: form for name, form in SINGLE_TYPES.items() if not (form.arrays or form.objects)}
+SCALAR_NODES = {name: Node(form, True) for name, form in SINGLE_TYPES.items() if not (form.arrays or form.objects)}

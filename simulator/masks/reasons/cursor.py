@@ -213,8 +213,7 @@ class Cursor:
             if describe := getattr(rule, "describe", None):
                 terms += describe(lexeme)
             elif isinstance(lexeme, Literals):
-                options = lexeme.options[lexeme.start : lexeme.stop]
-                texts = [one.replace(MARKER_EDGE, b"").decode() for one in options if len(one) > lexeme.depth]
+                texts = [one.replace(MARKER_EDGE, b"").decode() for one in lexeme.options if len(one) > lexeme.depth]
                 terms += [("the rest of " if lexeme.depth else "") + as_json(text) for text in texts]
             elif lexeme.next_bytes():
                 return ""
