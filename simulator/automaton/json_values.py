@@ -74,11 +74,10 @@ class JsonRules:
         return ValueStart(self, "", form_of(self.normal_form.root), trailing)
 
     def forget(self) -> None:
-        self._members.clear()
-        self._bodies.clear()
-        self._containers.clear()
-        places, self.places = self.places, {}
-        for rule in list(places.values()):
+        rules = [*self.places.values(), *self._containers.values()]
+        for memo in (self.places, self._containers, self._members, self._bodies):
+            memo.clear()
+        for rule in rules:
             rule.clear()
 
     def member(self, value: Node) -> Rule:
