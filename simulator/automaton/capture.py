@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 
-from simulator.automaton.lexeme import Consumed, Lexeme
+from simulator.automaton.lexeme import Consumed, Exits, Lexeme
 from simulator.automaton.literals import Literals
 from simulator.schema.supply import Supply
+
+_BACKSLASH = ord("\\")  # Looking for a number in bytes is several times faster than looking for bytes.
 
 UNSETTLED = Literals(())
 """Stands for a lexeme that depends on a captured text which was left open.
@@ -18,7 +20,7 @@ A mask covers many tokens that close a string with different texts. It follows t
 
 def unescape(raw: bytes) -> str:
     """The value of the inside of a JSON string, or of a start of one that ends between characters."""
-    text: str = json.loads(b'"' + raw + b'"') if b"\\" in raw else raw.decode()
+    text: str = json.loads(b'"' + raw + b'"') if _BACKSLASH in raw else raw.decode()
     return text
 
 
@@ -35,10 +37,10 @@ class Capture(Lexeme):
         self.label = None if inner.label is None else (inner.label, raw.decode())
 
     def consume(self, data: bytes) -> Consumed:
-        inner, exits = self.inner.consume(data)
-        if exits:
-            quote = self.supply is not None
-            exits = tuple([(end, (label, unescape(self.raw + data[: end - quote]))) for end, label in exits])
+        inner, ends = self.inner.consume(data)
+        exits: Exits = ()
+        for end, label in ends:
+            exits += ((end, (label, unescape(self.raw + data[: end - (self.supply is not None)]))),)
         return inner and Capture(inner, self.supply, self.raw + data), exits
 
     def next_bytes(self) -> bytes:

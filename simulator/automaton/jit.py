@@ -15,9 +15,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 # Numba checks a cached function against its own file alone, and would keep old copies of what it calls.
-_VERSION = zlib.crc32(
-    b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].glob("*/*_kernel.py")))), UNBOUNDED
-)
+_KERNEL_FILES = sorted(Path(__file__).parents[1].glob("*/*_kernel.py"))
+_VERSION = zlib.crc32(b"".join(map(Path.read_bytes, _KERNEL_FILES)), UNBOUNDED)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
@@ -60,18 +59,23 @@ def inlined(function: Function) -> Function:
 
 
 class Direct(Generic[Function]):
-    """A kernel so short that Numba's dispatch, or a release of the GIL, would cost more than its work.
+    """A kernel that is called without Numba's dispatch, which can cost more than the work, and that keeps the GIL.
 
     `run` is compiled for the arguments of its first call. It does not check that later ones have the same types.
     """
 
     __slots__ = ("run",)
 
-    def __init__(self, function: Function) -> None:
-        dispatcher: Any = kernel(function, nogil=False)
+    def __init__(self, function: Function, nogil: bool = False) -> None:
+        dispatcher: Any = kernel(function, nogil=nogil)
 
         def first_run(*arguments: Any) -> Any:
-            self.run = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+            self.run = function if numba.config.DISABLE_JIT else dispatcher.compile(tuple(map(numba.typeof, arguments)))
             return self.run(*arguments)
 
         self.run: Function = cast(Function, first_run)
+
+
+def direct_without_gil(function: Function) -> Direct[Function]:
+    """For a kernel that may run long enough for other threads to gain from the pause."""
+    return Direct(function, nogil=True)

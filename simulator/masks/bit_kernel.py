@@ -35,3 +35,10 @@ def write(row: Ints, base: Ints, ids: Ids, own: Ids) -> None:
         rest[word] = 0
     _set_listed(row, ids)
     _set_listed(row, own)
+
+
+@Direct
+def add_slices(row: Ints, slice_rows: Ints, lengths: bytes) -> None:
+    for number in range(len(lengths)):
+        for word in range(len(row) if lengths[number] else 0):
+            row[word] |= slice_rows[number, lengths[number] - 1, word]

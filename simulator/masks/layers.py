@@ -15,12 +15,14 @@ from simulator.automaton.lark.rules import ParserRule, Suspended
 from simulator.automaton.lark.viability import Kind
 from simulator.automaton.pushdown import Position, Pushdown, Stack
 from simulator.masks.bit_kernel import Ids
-from simulator.masks.rows import ENTRY_COST, Bits, Row, Tokens
+from simulator.masks.rows import ENTRY_COST, Bits, Parts, Row
 from simulator.masks.splits import SplitCache
 from simulator.masks.trie import Trie
 
 Tasks = list[tuple[Trie, Position]]
-Gather = Callable[[Tasks], tuple[tuple[Tokens, ...], Ids, list[int]]]
+Gathered = tuple[Parts, Ids, tuple[int, ...]]
+"""Shared sets of allowed tokens, those that a grammar's own texts add, and those to be tried one by one."""
+Gather = Callable[[Tasks], Gathered]
 _Waiters = tuple[tuple[Trie, Suspended, Stack], ...]
 
 
@@ -32,7 +34,7 @@ class _Waiting(NamedTuple):
 class _Layer(NamedTuple):
     """The tokens that are allowed whatever lies deeper, and those that wait."""
 
-    allowed: tuple[Tokens, ...]
+    allowed: Parts
     waiting: _Waiting | None
 
 
@@ -44,7 +46,7 @@ class Layers:
 
     def mask(self, position: Position, gather: Gather) -> Bits | None:
         """None unless all threads are a parser's, and no token has to be tried on its own."""
-        parts: tuple[Tokens, ...] = ()
+        parts: Parts = ()
         for lexeme, rule, stack in position:
             if type(rule) is not ParserRule:
                 return None
@@ -77,9 +79,8 @@ class Layers:
             return None
         for trie, threads in tasks:
             waiters += [(trie, rule, stack) for _, rule, stack in threads if type(rule) is Suspended]
-        allowed: list[Tokens] = [part for part in parts if type(part) is Row]
-        if ids := own + b"".join([part for part in parts if type(part) is bytes]):
-            allowed.append(rows.of_ids(ids))
+        ids = own + b"".join([part for part in parts if type(part) is bytes])
+        allowed = (*[part for part in parts if type(part) is Row], *rows.of_ids(ids))
         rows.size += ENTRY_COST * (1 + len(waiters) // 4)
         waiting = None
         if waiters:
@@ -87,4 +88,4 @@ class Layers:
             waiting = self._waiting.get(key) or self._waiting.setdefault(
                 key, _Waiting(tuple(dict.fromkeys(waiters)), {})
             )
-        return _Layer(tuple(allowed), waiting)
+        return _Layer(allowed, waiting)

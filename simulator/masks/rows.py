@@ -1,4 +1,4 @@
-"""Sets of tokens, and the masks that are unions of them. Equal rows are one object, so unions can be looked up."""
+"""Sets of tokens, and the masks that are unions of them. Equal sets are one object, so unions can be looked up."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.automaton.scan_kernel import Ints
-from simulator.masks.bit_kernel import ID_SIZE, Ids, write
+from simulator.masks.bit_kernel import ID_SIZE, Ids, add_slices, write
 
 ENTRY_COST = 400
 """Roughly the bytes of one entry in a cache, for its limit."""
@@ -35,17 +35,19 @@ class Row:
         self.array = array
 
 
-Tokens = Row | Ids
+Parts = tuple[Row | Ids, ...]
+"""A set of tokens, as a union."""
 NO_ROW = Row(np.zeros(0, np.int32)).array
 """Stands for an empty bitmask, since zeros are cheaper to write than to copy."""
 
 
 class Rows:
-    def __init__(self, words: int) -> None:
+    def __init__(self, slice_rows: Ints) -> None:
         self.size = 0
-        self.unions: dict[tuple[Tokens, ...], Bits] = {}
-        self._words = words
-        self._rows: dict[int, Row] = {}
+        self.unions: dict[Parts, Bits] = {}
+        self._slice_rows, self._words = slice_rows, slice_rows.shape[-1]
+        self._ids: dict[Ids, Ids] = {}
+        self._sliced: dict[bytes, Row] = {}
         self._extended: dict[tuple[int, Ids], tuple[Ints, Row]] = {}
 
     def _new_row(self, array: Ints) -> Row:
@@ -68,19 +70,26 @@ class Rows:
         row = self.extended(base, ids).array if ids or base is NO_ROW else base
         return Mask(row, tuple(np.frombuffer(own, np.int32).tolist()))
 
-    def of_ids(self, ids: Ids) -> Tokens:
+    def of_ids(self, ids: Ids, row: Row | None = None) -> Parts:
+        """Some tokens, with those of a row."""
         if len(ids) > _SPARSE_LIMIT:
-            return self.extended(NO_ROW, ids)
-        self.size += len(ids)
-        return ids
+            return (self.extended(row.array if row else NO_ROW, ids),)
+        parts: Parts = (row,) if row else ()
+        if ids:
+            self.size += len(ids)
+            parts += (self._ids.setdefault(ids, ids),)
+        return parts
 
-    def of_bitmask(self, array: Ints, digest: int) -> Row:
-        row = self._rows.get(digest)
-        if row is None or row.array.tobytes() != array.tobytes():
-            row = self._rows[digest] = self._new_row(array.copy())
+    def of_slices(self, lengths: bytes) -> Row | None:
+        """The tokens of each slice that are no longer than its number in `lengths`."""
+        row = self._sliced.get(lengths)
+        if row is None and any(lengths):
+            array = np.zeros(self._words, np.int32)
+            add_slices.run(array, self._slice_rows, lengths)
+            row = self._sliced[lengths] = self._new_row(array)
         return row
 
-    def union(self, parts: tuple[Tokens, ...]) -> Bits:
+    def union(self, parts: Parts) -> Bits:
         """A union that `unions` does not hold yet."""
         rows = tuple([part for part in parts if type(part) is Row])
         ids = b"".join([part for part in parts if type(part) is bytes])

@@ -36,12 +36,12 @@ class SplitCache:
 
     def __init__(self, table: Table, walker: Walker, longest: int, stop_ids: Collection[int]) -> None:
         self.root = Trie(table)
-        self.rows = Rows(len(walker.row))
+        self.rows = Rows(table.slice_rows)
         """Its `size` counts the bytes of this whole cache."""
         self.longest = longest
         self._walker = walker
         self._leftovers: dict[tuple[Table, bytes], Trie] = {}
-        self.root.splits[END.lexeme] = (np.array(sorted(stop_ids), np.int32).tobytes(), ())
+        self.root.splits[END.lexeme] = (self.rows.of_ids(np.array(sorted(stop_ids), np.int32).tobytes()), ())
 
     def warm_up(self) -> None:
         """Load the kernels and divide by what nearly every schema has, so that the first output does not stall."""
@@ -82,7 +82,7 @@ class SplitCache:
         return split
 
     def _walk_scanner(self, table: Table, lexeme: Scanner, exits: list[tuple[Any, Trie]]) -> Split:
-        inside, digest, ends = self._walker.walk(table, lexeme)
+        lengths, ids, ends = self._walker.walk(table, lexeme)
         if len(ends):
             labels = ends[:, 2]
             if labels.tobytes() == labels[:1].tobytes() * len(labels):
@@ -90,7 +90,7 @@ class SplitCache:
             else:
                 for label in sorted(set(labels.tolist())):
                     exits.append((label, self._leftovers_at(table, ends[labels == label, :2])))
-        return self.rows.of_bitmask(inside, digest) if digest else self.rows.of_ids(inside.tobytes()), tuple(exits)
+        return self.rows.of_ids(ids, self.rows.of_slices(lengths)), tuple(exits)
 
     def _walk_digits(self, table: Table, branch: Branch, point: Digits) -> tuple[Ids, bytes]:
         """The tokens below a node that stay inside a number, and the places where it ends."""

@@ -21,7 +21,7 @@ _NO_SLICES = np.zeros((0, 0, 0), np.int32)
 
 
 class Table:
-    """Tokens, each with the text that it has left to match. All tables of a vocabulary point into one buffer of bytes."""
+    """Tokens, each with the text that it has left to match. All tables of a vocabulary point into one buffer."""
 
     def __init__(self, entries: Ints, text: Bytes, bounds: Ints | None = None, slice_rows: Ints = _NO_SLICES) -> None:
         self.entries = entries
@@ -93,10 +93,10 @@ class Table:
 class Walker(threading.local):
     """Each thread's buffers for the kernels' results, which are good until its next call."""
 
-    def __init__(self, token_count: int, longest: int, words: int) -> None:
-        self.row = np.zeros(words, np.int32)
+    def __init__(self, token_count: int, longest: int) -> None:
         self.inside = np.zeros(token_count, np.int32)
         self.ends = np.zeros((4096, 3), np.int32)
+        self.taken = np.zeros(len(slices.SLICES), np.uint8)
         self.buffers = (np.zeros(2 * kernel.FRONTIER, np.int32), np.zeros((longest + 1, kernel.PATH_COLUMNS), np.int64))
 
     def _room_for(self, table: Table) -> Ints:
@@ -105,21 +105,18 @@ class Walker(threading.local):
             self.inside = np.zeros(2 * len(table.entries), np.int32)
         return self.inside
 
-    def walk(self, table: Table, point: Scanner) -> tuple[Ints, int, Ints]:
-        """Return the tokens that stay inside the lexeme, 0, and where the lexeme ends in the others.
-
-        Or, in place of the first two, a mask of those tokens and its hash.
-        """
+    def walk(self, table: Table, point: Scanner) -> tuple[bytes, Ids, Ints]:
+        """Return the length up to which each slice stays inside the lexeme, the other tokens that do, and its ends."""
         usable, bounds, program = 0, table.bounds, point.program
         if table.slice_rows is not _NO_SLICES:
             usable, bounds = slices.slices_without(program.follow), bounds if program.mode == RAW else bounds[:-1]
-        row, inside, ends = self.row, self._room_for(table), self.ends
-        arguments = table.entries, table.text, bounds, usable, _RANGES, table.slice_rows
-        (inside_count, end_count, digest), _ = point.call(kernel.walk, *arguments, *self.buffers, row, inside, ends)
+        taken, inside, ends = self.taken, self._room_for(table), self.ends
+        arguments = table.entries, table.text, bounds, usable, _RANGES, *self.buffers, taken, inside, ends
+        (inside_count, end_count), _ = point.call(kernel.walk.run, *arguments)
         if end_count > len(ends):
             self.ends = np.zeros((2 * end_count, 3), np.int32)
             return self.walk(table, point)
-        return row if digest else inside[:inside_count], digest, ends[:end_count]
+        return taken.tobytes(), inside[:inside_count].tobytes(), ends[:end_count]
 
     def follow_options(self, table: Table, lexeme: Literals) -> tuple[Ids, Sequence[list[int]]]:
         """Return the tokens that stay inside an option, and (option, node, _) for each that some tokens run past."""

@@ -9,13 +9,14 @@ import numpy as np
 from simulator.automaton.capture import unescape
 from simulator.automaton.scan_kernel import Ints
 from simulator.masks.bit_kernel import Ids
-from simulator.masks.rows import Tokens
+from simulator.masks.rows import Parts
 from simulator.masks.table import Table
 from simulator.masks.tree_kernel import BYTE, CHILDREN
 from simulator.masks.walk_kernel import TOKEN
+from simulator.schema.supply import Supply
 
 Exits = tuple[tuple[Any, "Trie"], ...]
-Split = tuple[Tokens, Exits]
+Split = tuple[Parts, Exits]
 """The tokens that stay inside a lexeme, and for each label with which it ends, the leftovers."""
 
 
@@ -34,9 +35,8 @@ class Trie:
         """The leftovers past nodes of the table's tree."""
         self.closings: Closings | None = None
 
-    def tokens(self) -> list[int]:
-        tokens: list[int] = self.table.entries[:, TOKEN].tolist()
-        return tokens
+    def tokens(self) -> tuple[int, ...]:
+        return tuple(self.table.entries[:, TOKEN].tolist())
 
 
 class Branch:
@@ -68,12 +68,20 @@ class Closings:
         self._table, self._places = table, places
         self._added = list(map(unescape, table.texts(places[:, 0], places[:, 1] - 1)))
         texts = dict.fromkeys(self._added)
-        self.has_bare_quote = "" in texts
-        self.by_ending: dict[str, tuple[str, ...]] = {}
+        self._has_bare_quote = "" in texts
+        self._by_ending: dict[str, tuple[str, ...]] = {}
         for text in filter(None, texts):
-            self.by_ending[text[-1]] = (*self.by_ending.get(text[-1], ()), text)
-        self.endings = frozenset(self.by_ending)
+            self._by_ending[text[-1]] = (*self._by_ending.get(text[-1], ()), text)
+        self._endings = frozenset(self._by_ending)
         self.tries: dict[tuple[bool, tuple[str, ...]], Trie] = {}
+
+    def taken(self, supply: Supply, text: str) -> tuple[str, ...]:
+        """What tokens add to a text that makes it one that is taken."""
+        taken: tuple[str, ...] = ("",) if self._has_bare_quote and supply.is_taken(text) else ()
+        if not self._endings.isdisjoint(supply.endings):
+            for ending in sorted(self._endings & supply.endings):
+                taken += tuple([more for more in self._by_ending[ending] if supply.is_taken(text + more)])
+        return taken
 
     def places(self, texts: tuple[str, ...], others: bool) -> tuple[Table, Ints]:
         """Where the leftovers begin of the tokens that add one of `texts` or, with `others`, anything else."""

@@ -76,7 +76,7 @@ class Vocabulary:
 
         self._table = Table.of_vocabulary(symbols, self.words)
         self._longest = max(map(len, symbols.values()))
-        self._walker = Walker(len(symbols), self._longest, self.words)
+        self._walker = Walker(len(symbols), self._longest)
         self.cache_bytes = cache_bytes
         self.new_cache().warm_up()
 

@@ -7,7 +7,7 @@ resumes from the prefix that an entry shares with the one before, and jumps over
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.automaton.jit import kernel
+from simulator.automaton.jit import direct_without_gil, kernel
 from simulator.automaton.scan_kernel import (
     CLOSED,
     DEAD,
@@ -25,7 +25,6 @@ from simulator.automaton.scan_kernel import (
     move,
     step,
 )
-from simulator.masks.bit_kernel import set_bits
 from simulator.schema.strings import UNBOUNDED
 
 Bytes = NDArray[np.uint8]
@@ -149,7 +148,7 @@ def _walk_entries(
     return inside_count, end_count
 
 
-@kernel
+@direct_without_gil
 def walk(
     program: Ints,
     scratch: Ints,
@@ -162,22 +161,22 @@ def walk(
     bounds: Ints,
     usable: int,
     ranges: Ints,
-    slice_rows: Ints,
     frontier: Ints,
     path: NDArray[np.int64],
-    row: Ints,
+    taken: Bytes,
     inside: Ints,
     ends: Ints,
-) -> tuple[int, int, int]:
+) -> tuple[int, int]:
     """Divide a table's entries. `bounds` delimits its slices, and `usable` says as bits which may be taken whole.
 
-    Return how many tokens stay inside the lexeme, listed in `inside`; how many (index, offset, label) at which
-    the lexeme ends, listed in `ends` as far as there is room; and, if slices were taken whole, a hash of `row`,
-    which then holds all tokens that stay inside.
+    `taken` gets the length up to which each slice was taken whole. Return how many other tokens stay inside the
+    lexeme, listed in `inside`, and how many (index, offset, label) at which it ends, listed in `ends` if there is room.
     """
     state = enter(program, scratch, members)
     path[0, _STATE], path[0, _PARTIAL], path[0, _COUNT], path[0, _LAST_END] = state, partial, 0, 0
-    inside_count = end_count = digest = 0
+    inside_count = end_count = 0
+    for part in range(len(taken)):
+        taken[part] = 0
     for part in range(len(bounds) - 1 if state >= 0 else 0):
         depth = _MIXED
         if usable >> part & 1 and partial == 0:
@@ -187,13 +186,6 @@ def walk(
             inside_count, end_count = _walk_entries(
                 program, scratch, least, most, table, text, first, stop, path, inside, inside_count, ends, end_count
             )
-        elif depth:
-            kept = -digest
-            for word in range(len(row)):
-                row[word] = row[word] & kept | slice_rows[part, depth - 1, word]
-            digest = 1
-    if digest:
-        set_bits(row, inside[:inside_count])
-        for word in range(len(row)):
-            digest += (row[word] & 0xFFFFFFFF) * ((word * 0x9E3779B1 + 1) & 0xFFFF)
-    return inside_count, end_count, digest
+        else:
+            taken[part] = depth
+    return inside_count, end_count
