@@ -12,6 +12,10 @@ from simulator.masks.bit_kernel import ID_SIZE, Ids, add_slices, write
 ENTRY_COST = 400
 """Roughly the bytes of one entry in a cache, for its limit."""
 _SPARSE_LIMIT = 2048 * ID_SIZE
+_SHORT_LIST = 512 * ID_SIZE
+"""Setting so many bits in zeros costs about as much as fetching a row."""
+_USES_FOR_A_ROW = 4
+"""Fresh memory for a row costs as much as setting its bits some dozens of times, and most unions are met only once."""
 _MOST_EXTRA = 10 * ID_SIZE
 
 Bits = tuple[Ints, Ids, Ids]
@@ -45,6 +49,7 @@ class Rows:
     def __init__(self, slice_rows: Ints) -> None:
         self.size = 0
         self.unions: dict[Parts, Bits] = {}
+        self._early_unions: dict[Parts, tuple[Bits, int]] = {}
         self._slice_rows, self._words = slice_rows, slice_rows.shape[-1]
         self._ids: dict[Ids, Ids] = {}
         self._sliced: dict[bytes, Row] = {}
@@ -90,17 +95,24 @@ class Rows:
         return row
 
     def union(self, parts: Parts) -> Bits:
-        """A union that `unions` does not hold yet."""
+        """A union that `unions` does not hold. A long one goes there, as one row, once it is asked for often."""
+        bits, uses = self._early_unions.pop(parts, None) or (self._loose_union(parts), 0)
+        base, ids, _ = bits
+        if len(ids) <= (_SHORT_LIST if base is NO_ROW else _SHORT_LIST // 4):
+            self.unions[parts] = bits
+        elif uses >= _USES_FOR_A_ROW or len(ids) > 2 * _SPARSE_LIMIT:
+            bits = self.unions[parts] = self.extended(base, ids).array, b"", b""
+        else:
+            self._early_unions[parts] = bits, uses + 1
+        return bits
+
+    def _loose_union(self, parts: Parts) -> Bits:
         rows = tuple([part for part in parts if type(part) is Row])
         ids = b"".join([part for part in parts if type(part) is bytes])
-        if len(rows) < 2:
-            base = rows[0].array if rows else NO_ROW
-        elif len(rows) < len(parts):
-            base = (self.unions.get(rows) or self.union(rows))[0]
-        else:
-            base = self._new_row(np.bitwise_or.reduce([row.array for row in rows])).array
-        if len(ids) > _SPARSE_LIMIT:
-            base, ids = self.extended(base, ids).array, b""
         self.size += ENTRY_COST + len(ids)
-        bits = self.unions[parts] = base, ids, b""
-        return bits
+        if len(rows) < 2:
+            return rows[0].array if rows else NO_ROW, ids, b""
+        bits = self.unions.get(rows)
+        if bits is None:
+            bits = self.unions[rows] = self._new_row(np.bitwise_or.reduce([row.array for row in rows])).array, b"", b""
+        return bits[0], ids, b""
