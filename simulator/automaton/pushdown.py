@@ -109,10 +109,12 @@ class Pushdown:
 
     def feed(self, position: Position, data: bytes) -> Position:
         """The position after some bytes; empty if they cannot come here."""
-        if len(data) > _CHUNK:
-            for offset in range(0, len(data), _CHUNK):
-                position = self.feed(position, data[offset : offset + _CHUNK])
-            return position
+        for offset in range(0, len(data), _CHUNK):
+            position = self.feed_token(position, data[offset : offset + _CHUNK])
+        return position
+
+    def feed_token(self, position: Position, data: bytes) -> Position:
+        """The same for a short text that is not empty."""
         while len(position) == 1:  # nearly always, and then there is nothing to keep track of
             lexeme, rule, stack = position[0]
             after, exits = lexeme.consume(data)

@@ -18,30 +18,31 @@ from simulator.schema.strings import UNBOUNDED
 _MANY_PARTS = 64
 
 
-class Collector:
-    """Makes the masks of one grammar."""
+class Masks(dict[Position, Bits]):
+    """The masks of one grammar, each made when it is first asked for."""
 
-    __slots__ = ("_after_free_texts", "_alike", "_layers", "_pushdown", "_vocabulary")
+    __slots__ = ("_after_free_texts", "_layers", "_pushdown", "_vocabulary")
 
     def __init__(self, vocabulary: Vocabulary, pushdown: Pushdown) -> None:
         self._vocabulary, self._pushdown = vocabulary, pushdown
-        self._alike: dict[Thread, Bits] = {}
         self._after_free_texts: dict[tuple[Trie, Position], Gathered] = {}
         self._layers: Layers | None = None
 
-    def mask(self, position: Position) -> Bits:
+    def __missing__(self, position: Position) -> Bits:
         lexeme, rule, stack = position[0]
-        cache, alike = self._vocabulary.cache, None
+        cache = self._vocabulary.cache
         if type(lexeme) is Scanner:
             if type(rule) is ParserRule:
                 if self._layers is None or self._layers.cache is not cache:
                     self._layers = Layers(cache, self._pushdown)
                 if bits := self._layers.mask(position, self._gather):
+                    self[position] = bits
                     return bits
             # In a string with a limit, most positions differ from an earlier one in a length that does not matter yet.
             elif type(rule) is Rule and lexeme.most != UNBOUNDED and len(position) == 1:
-                alike = (lexeme.as_seen_within(cache.longest), rule, stack)
-                if bits := self._alike.get(alike):
+                alike = lexeme.as_seen_within(cache.longest)
+                if alike is not lexeme:
+                    bits = self[position] = self[((alike, rule, stack),)]
                     return bits
         parts, own, doubtful = self._gather([(cache.root, position)])
         bits = cache.rows.unions.get(parts) or cache.rows.union(parts)
@@ -50,8 +51,7 @@ class Collector:
             own += np.array([token for token in set(doubtful) if feed(position, symbols[token])], np.int32).tobytes()
         if own:
             bits = bits[0], bits[1], own
-        if alike:
-            self._alike[alike] = bits
+        self[position] = bits
         return bits
 
     def _gather(self, pending: Tasks) -> Gathered:

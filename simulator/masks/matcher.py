@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from operator import index
 from typing import Any
 
 import numpy as np
@@ -37,7 +36,7 @@ class Matcher:
         """Overwrite a 1-D int32 array with the allowed tokens: token t is bit `t % 32` of word `t // 32`."""
         if row is not self._row:
             self._check(row)
-        base, ids, own = self._states.masks.get(self._position) or self._states.bits(self._position)
+        base, ids, own = self._states.masks[self._position]
         write.run(row, base, ids, own)
 
     def _check(self, row: Ints) -> None:
@@ -49,11 +48,10 @@ class Matcher:
 
     def advance(self, token_id: int) -> bool:
         """Consume a token if the mask allows it. Otherwise change nothing and return False."""
-        position = self._position
-        following = self._states.transitions.get((position, token_id)) or self._states.after(position, index(token_id))
+        following = self._states[self._position, token_id]
         if not following:
             return False
-        self._past.append(position)
+        self._past.append(self._position)
         self._position = following
         return True
 
@@ -69,8 +67,7 @@ class Matcher:
 
     @property
     def mask(self) -> Mask:
-        states, position = self._states, self._position
-        return states.views.get(position) or states.view(position)
+        return self._states.view(self._position)
 
     @property
     def position(self) -> Position:

@@ -41,7 +41,7 @@ def _successors(states: States, position: Position) -> Iterator[Position]:
     """By every token where there are few, and otherwise by single bytes and by declared keys."""
     tokens = Matcher(states, position).allowed_token_ids()
     if len(tokens) <= _FEW_TOKENS:
-        return (states.after(position, token) for token in tokens.tolist())
+        return (states[position, token] for token in tokens.tolist())
     return (states.pushdown.feed(position, text) for text in _texts_worth_trying(states, position))
 
 
@@ -57,6 +57,6 @@ def precompute(states: States, max_states: int) -> int:
             if identity not in seen:
                 seen.add(identity)
                 queue.append(following)
-            elif following not in states.masks:
-                states.bits(following)
+            else:
+                states.masks[following]  # made by being asked for
     return len(queue)
