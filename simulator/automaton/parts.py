@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import product
 from typing import Any, Literal, NamedTuple, get_args
@@ -99,12 +99,7 @@ def _texts(values: Iterable[str], what: str) -> tuple[str, ...]:
     return texts
 
 
-def _check_option(name: str, value: str, allowed: Collection[str]) -> None:
-    if value not in allowed:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
-
-
-_WHITESPACE, _DIALECTS = get_args(marks.Whitespace), get_args(Dialect)
+_OPTIONS = {"whitespace": get_args(marks.Whitespace), "dialect": get_args(Dialect), "key_order": ("schema", "any")}
 
 
 class Json(Part):
@@ -118,9 +113,9 @@ class Json(Part):
         dialect: Dialect = "full",
         key_order: Literal["schema", "any"] = "schema",
     ) -> None:
-        _check_option("whitespace", whitespace, _WHITESPACE)
-        _check_option("dialect", dialect, _DIALECTS)
-        _check_option("key_order", key_order, ("schema", "any"))
+        for name, value in (("whitespace", whitespace), ("dialect", dialect), ("key_order", key_order)):
+            if value not in _OPTIONS[name]:
+                raise InputError(f"{name} must be one of {', '.join(map(repr, _OPTIONS[name]))}, not {value!r}")
         self.schema = as_json_schema(schema)
         self.whitespace: marks.Whitespace = whitespace
         self.key_order: KeyOrder = key_order

@@ -166,7 +166,7 @@ class Scanner(Lexeme):
             members = state + kernel.NEXT + program.classes
             key = words[members : members + words[state + kernel.SIZE]].tobytes()
             most = point.most if point.most == UNBOUNDED else point.most - count
-            point = _point(program, key, partial, max(point.least - count, 0), most)
+            point = _point(program, key, partial, point.least - count if point.least > count else 0, most)
         return None, (*exits, (at, point.label))
 
     def next_bytes(self) -> bytes:

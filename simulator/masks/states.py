@@ -12,6 +12,7 @@ from simulator.masks.vocabulary import Vocabulary
 
 MAX_ENTRIES = 100_000
 """Threads that one grammar's transitions lead to, at some hundreds of bytes each."""
+_ENTRIES_PER_CHECK = 16
 STOPPED = start_of(Junction(RETURN))
 """The position after a stop token: complete, and with nothing to read."""
 
@@ -28,6 +29,9 @@ class States(dict[tuple[Position, int], Position]):
         "_entries",
         "_forced",
         "_root",
+        "_size",
+        "_symbols",
+        "_until_check",
         "_views",
         "masks",
         "part",
@@ -39,6 +43,7 @@ class States(dict[tuple[Position, int], Position]):
     def __init__(self, part: Part, vocabulary: Vocabulary) -> None:
         self.part = part
         self.vocabulary = vocabulary
+        self._symbols, self._size = vocabulary.symbols, vocabulary.size
         self._root = END
         self._begin()
 
@@ -48,32 +53,38 @@ class States(dict[tuple[Position, int], Position]):
 
     def _begin(self) -> None:
         vocabulary = self.vocabulary
-        if vocabulary.cache.rows.size > vocabulary.cache_bytes:
+        if vocabulary.is_full():
             vocabulary.new_cache()
         self._root = self.part.rule(vocabulary.alphabet, b"")
         self.start = start_of(self._root)
         self.pushdown = Pushdown()
         self.masks = Masks(vocabulary, self.pushdown)
-        self._entries = 0
+        self._entries, self._until_check = 0, _ENTRIES_PER_CHECK
         self._views: dict[Position, Mask] = {}
         self._complete: dict[Position, bool] = {}
         self._forced: dict[Position, bytes] = {}
 
     def __missing__(self, key: tuple[Position, int]) -> Position:
         position, token = key
-        vocabulary, token = self.vocabulary, index(token)
-        data = vocabulary.symbols[token] if 0 <= token < vocabulary.size else b""
+        token = index(token)
+        data = self._symbols[token] if 0 <= token < self._size else b""
         if not data:
-            return STOPPED if token in vocabulary.stop_ids and self.is_complete(position) else ()
+            return STOPPED if token in self.vocabulary.stop_ids and self.is_complete(position) else ()
         following = self.pushdown.feed_token(position, data)
         if following:
             self[position, token] = following
-            self._entries += len(following)
-            if self._entries > MAX_ENTRIES or vocabulary.cache.rows.size > vocabulary.cache_bytes:
-                self.clear()
-                self._root.forget()
-                self._begin()
+            self._until_check -= len(following)
+            if self._until_check < 0:
+                self._check_size()
         return following
+
+    def _check_size(self) -> None:
+        self._entries += _ENTRIES_PER_CHECK - self._until_check
+        self._until_check = _ENTRIES_PER_CHECK
+        if self._entries > MAX_ENTRIES or self.vocabulary.is_full():
+            self.clear()
+            self._root.forget()
+            self._begin()
 
     def view(self, position: Position) -> Mask:
         view = self._views.get(position)

@@ -94,6 +94,9 @@ class Vocabulary:
                 del symbols[token]
         return symbols | {token: marker_bytes(text) for token, text in tags.items()}
 
+    def is_full(self) -> bool:
+        return self.cache.rows.size > self.cache_bytes
+
     def new_cache(self) -> SplitCache:
         """Start an empty cache. Whoever still uses the old one keeps it alive."""
         self.cache = SplitCache(self._table, self._walker, self._longest, self.stop_ids)

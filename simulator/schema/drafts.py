@@ -1,5 +1,8 @@
 """The drafts of JSON Schema, and the keywords that constrain values in each."""
 
+from dataclasses import dataclass
+from functools import lru_cache
+
 from simulator.errors import SchemaError
 
 NUMBER_KEYWORDS = frozenset(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"))
@@ -20,12 +23,11 @@ _SINCE_2019 = UNEVALUATED | {"$recursiveRef", "dependentRequired", "dependentSch
 _OF_DRAFT_7 = _ALL - _SINCE_2020 - _SINCE_2019
 
 
+@dataclass(slots=True, eq=False, frozen=True)
 class Draft:
-    __slots__ = ("beside_type", "id_keyword", "keywords", "number")
-
-    def __init__(self, number: int, keywords: frozenset[str], id_keyword: str = "$id") -> None:
-        self.number, self.keywords, self.id_keyword = number, keywords, id_keyword
-        self.beside_type = keywords - {"type"}
+    number: int
+    keywords: frozenset[str]
+    id_keyword: str = "$id"
 
 
 LATEST = Draft(2020, _ALL - _CONTENT - {"$recursiveRef"})
@@ -42,6 +44,11 @@ def draft_named(uri: object, default: Draft = LATEST) -> Draft:
     """The draft that a `$schema` names. Any other meta-schema, such as OpenAPI's, is taken to build on `default`."""
     if not isinstance(uri, str):
         raise SchemaError("must be a string")
+    return _draft_at(uri) or default
+
+
+@lru_cache(maxsize=64)
+def _draft_at(uri: str) -> Draft | None:
     if any(f"json-schema.org/draft-0{number}/" in uri for number in range(4)):
         raise SchemaError("drafts before 4 are not supported; convert the schema")
-    return next((draft for name, draft in _BY_NAME.items() if f"/{name}/" in uri), default)
+    return next((draft for name, draft in _BY_NAME.items() if f"/{name}/" in uri), None)

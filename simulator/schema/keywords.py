@@ -18,6 +18,8 @@ from simulator.schema.source import Source
 from simulator.schema.strings import ANY_STRING, UNBOUNDED, Strings
 from simulator.schema.types import SINGLE_TYPES, form_of_types
 
+_NO_OTHER_KEYS = (KeyRule(NEVER),)
+
 
 def _types(source: Source) -> Form:
     names = source.schema["type"]
@@ -30,8 +32,6 @@ def _types(source: Source) -> Form:
 def own_form(source: Source, keywords: frozenset[str]) -> Form:
     """What a subschema accepts, leaving aside the subschemas that apply to the value itself."""
     form = _types(source) if "type" in keywords else EVERYTHING
-    if len(keywords) == 1 and "type" in keywords:
-        return form
     atoms, _, strings, _, numbers, arrays, objects, _ = form
     if strings and not keywords.isdisjoint(STRING_KEYWORDS):
         strings = _strings(source, keywords)
@@ -43,6 +43,8 @@ def own_form(source: Source, keywords: frozenset[str]) -> Form:
         objects = (_object(source, keywords),)
     if not (strings is form.strings and numbers is form.numbers and arrays is form.arrays and objects is form.objects):
         form = Form(atoms, form.texts, strings, form.amounts, numbers, arrays, objects)
+    if "enum" not in keywords and "const" not in keywords:
+        return form
     algebra = source.context.reading.algebra
     if "enum" in keywords:
         listed = _constants(source, "enum", source.value("enum", list, []))
@@ -159,7 +161,7 @@ def _key_rules(source: Source, keywords: frozenset[str]) -> list[KeyRule]:
 
 
 def _object(source: Source, keywords: frozenset[str]) -> ObjectShape:
-    schema, child = source.schema, source.child
+    schema = source.schema
     listed = source.value("properties", dict, {})
     if len(listed) > limits.PROPERTIES:
         limits.check(len(listed), limits.PROPERTIES, "the number of properties")
@@ -170,13 +172,14 @@ def _object(source: Source, keywords: frozenset[str]) -> ObjectShape:
     shape = ObjectShape(
         properties, site=("propertyNames" if "propertyNames" in keywords else "patternProperties", source.path)
     )
-    additional = (
-        child(schema["additionalProperties"], "additionalProperties") if "additionalProperties" in schema else ANY
-    )
-    rules = _key_rules(source, keywords) if "patternProperties" in keywords or "propertyNames" in keywords else []
-    if additional is not ANY:
-        patterns = tuple(map(pattern_language, schema.get("patternProperties", ())))
-        shape.rules = (KeyRule(additional, outside=patterns),)
+    additional = NEVER if schema.get("additionalProperties") is False else ANY
+    if additional is ANY and "additionalProperties" in schema:
+        additional = source.child(schema["additionalProperties"], "additionalProperties")
+    rules = _key_rules(source, keywords) if "patternProperties" in keywords or "propertyNames" in keywords else ()
+    if additional is NEVER and "patternProperties" not in keywords:
+        shape.rules = _NO_OTHER_KEYS
+    elif additional is not ANY:
+        shape.rules = (KeyRule(additional, outside=tuple(map(pattern_language, schema.get("patternProperties", ())))),)
     if "required" in keywords:
         required = source.value("required", list, [])
         barred += unwritable(source, required)
@@ -222,7 +225,7 @@ def _constants(source: Source, keyword: str, values: list[Any]) -> Form:
         elif isinstance(value, dict):
             if not unwritable(source, value):
                 members = {name: exactly(member, name) for name, member in value.items()}
-                objects.append(ObjectShape(members, frozenset(value), frozenset(value), (KeyRule(NEVER),)))
+                objects.append(ObjectShape(members, frozenset(value), frozenset(value), _NO_OTHER_KEYS))
         elif not isinstance(value, str):
             raise SchemaError(f"{value!r:.40} is not a JSON value")
     limits.check(max(len(arrays), len(objects)), limits.BRANCHES, "the number of arrays or objects listed")

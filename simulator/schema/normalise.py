@@ -29,40 +29,34 @@ class NormalForm(NamedTuple):
     """A plan for each reachable shape that some value has, and for no other."""
 
 
-def _explore(root: Node, algebra: Algebra) -> tuple[dict[Shape, Plan], list[Node]]:
-    """Work out every reachable node. Return the shapes' plans, and the nodes that hold only arrays and objects."""
-    plans = dict(_UNCONSTRAINED)
-    undecided = []
+def _explore(root: Node, algebra: Algebra) -> tuple[dict[Shape, Plan], dict[Shape, list[Node]]]:
+    """Work out every reachable node. Return the shapes' plans, and for each the nodes that may have no other member."""
+    plans = _UNCONSTRAINED.copy()
+    owners: dict[Shape, list[Node]] = {}
     pending = [root]
     for node in pending:
-        if node.inhabited is not None:
-            continue
-        form = node.form or algebra.resolve(node)
-        node.inhabited = has_scalars(form)
-        if not node.inhabited:
-            undecided.append(node)
-        for shape in form.arrays + form.objects:
-            if shape not in plans:
-                algebra.site = shape.site
-                plan = ArrayPlan(shape, algebra) if isinstance(shape, ArrayShape) else ObjectPlan(shape, algebra)
-                plans[shape] = plan
-                pending += plan.nodes()
-    return plans, undecided
+        if node.inhabited is None:
+            form = node.form or algebra.resolve(node)
+            node.inhabited = has_scalars(form) or ANY_OBJECT in form.objects or ANY_ARRAY in form.arrays
+            for shape in form.arrays + form.objects:
+                if not node.inhabited:
+                    owners.setdefault(shape, []).append(node)
+                if shape not in plans:
+                    algebra.site = shape.site
+                    plan = plans[shape] = (
+                        ArrayPlan(shape, algebra) if isinstance(shape, ArrayShape) else ObjectPlan(shape, algebra)
+                    )
+                    pending += plan.nodes()
+    return plans, owners
 
 
-def _settle(plans: dict[Shape, Plan], undecided: list[Node], algebra: Algebra) -> dict[Shape, Plan]:
+def _settle(plans: dict[Shape, Plan], owners: dict[Shape, list[Node]], algebra: Algebra) -> dict[Shape, Plan]:
     """Find the least set of nodes with a finite member, and return the plans that are possible with it."""
-    possible = dict(_UNCONSTRAINED)
-    owners: dict[Shape, list[Node]] = {}
-    for node in undecided:
-        form = form_of(node)
-        for shape in form.arrays + form.objects:
-            owners.setdefault(shape, []).append(node)
+    possible = _UNCONSTRAINED.copy()
     waiting: dict[Node, list[Shape]] = {}
     watched = set()
-    pending = list(plans)  # taken from the end, so members mostly come before their containers
-    while pending:
-        shape = pending.pop()
+    pending = list(plans)[: len(possible) - 1 : -1]  # backwards, so that members mostly come before their containers
+    for shape in pending:
         plan = plans[shape]
         algebra.site = shape.site
         if shape in possible or plan.is_possible():
@@ -70,7 +64,7 @@ def _settle(plans: dict[Shape, Plan], undecided: list[Node], algebra: Algebra) -
             for node in owners.pop(shape, ()):
                 node.inhabited = True
                 if node in waiting:
-                    pending[:0] = waiting.pop(node)
+                    pending += waiting.pop(node)
         elif shape not in watched:
             watched.add(shape)
             for node in plan.nodes():
@@ -79,25 +73,13 @@ def _settle(plans: dict[Shape, Plan], undecided: list[Node], algebra: Algebra) -
     return possible
 
 
-def _check_enforceable(plans: dict[Shape, Plan], algebra: Algebra) -> None:
-    for shape, plan in plans.items():
-        algebra.site = shape.site
-        if isinstance(plan, ObjectPlan):
-            plan.check_enforceable()
-        elif plan.unique:
-            items = form_of(plan.shape.rest)
-            # The count of unused values, which a least length above one relies on, is only taken for plain scalars.
-            containers = [one for one in items.arrays + items.objects if one in plans or plan.shape.least > 1]
-            if plan.shape.prefix or plan.shape.tallies or containers:
-                raise SchemaError(
-                    "this can be enforced only where all items are scalars under one schema; give `items` such a type"
-                )
-
-
 def possible_plans(root: Node, algebra: Algebra) -> dict[Shape, Plan]:
     """Work out all that the root reaches, and mark which nodes have members."""
     plans = _settle(*_explore(root, algebra), algebra)
-    _check_enforceable(plans, algebra)
+    for shape, plan in plans.items():
+        if plan.may_be_unenforceable:
+            algebra.site = shape.site
+            plan.check_enforceable(plans)
     return plans
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from math import ceil, floor, gcd, inf, lcm
+from math import gcd, inf, lcm
 from typing import NamedTuple
 
 Exact = int | Fraction
@@ -55,7 +55,7 @@ class Numbers(NamedTuple):
         if isinstance(self.low, float) or isinstance(self.high, float):
             return False
         # Nothing avoided divides the step, so a member turns up within a few multiples.
-        first, last = ceil(Fraction(self.low) / self.step), floor(Fraction(self.high) / self.step)
+        first, last = -(-self.low // self.step), self.high // self.step
         return not any(self.holds(multiple * self.step) for multiple in range(first, last + 1))
 
     def meet(self, other: Numbers) -> Numbers:

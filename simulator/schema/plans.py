@@ -5,7 +5,7 @@ The check for emptiness and the automaton both ask here, so the automaton never 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -15,14 +15,13 @@ from simulator.schema import limits
 from simulator.schema.algebra import Algebra
 from simulator.schema.forms import ANY, NEVER, ArrayShape, Form, KeyRule, Node, ObjectShape, form_of
 from simulator.schema.numerals import can_write
-from simulator.schema.regex.language import ANY_TEXT, NO_TEXT, Language, partition, with_labels
+from simulator.schema.regex.language import ANY_TEXT, Language, partition, with_labels
 from simulator.schema.strings import ANY_STRING, UNBOUNDED, Strings
 from simulator.schema.supply import Supply, is_endless
 from simulator.schema.unique import Unused
 
 Counts = tuple[int, ...]
 Choices = tuple[tuple[Node, Counts], ...]
-_NO_VALUES = (NEVER,)
 _NO_NEEDS = frozenset[KeyRule]()
 _ANY_KEY = Supply(ANY_STRING)
 
@@ -34,7 +33,7 @@ def has_scalars(form: Form) -> bool:
 class ArrayPlan:
     def __init__(self, shape: ArrayShape, algebra: Algebra) -> None:
         self.shape = shape
-        self.unique = shape.unique and shape.most > 1
+        self.unique = self.may_be_unenforceable = shape.unique and shape.most > 1
         tallies = shape.tallies
         horizon = max(len(shape.prefix), *[tally.start for tally in tallies]) if tallies else len(shape.prefix)
         self.steady = max(horizon, shape.least)
@@ -115,6 +114,15 @@ class ArrayPlan:
         items = form_of(shape.rest)
         return bool(items.arrays or items.objects) or Unused.of(items).has_at_least(shape.least)
 
+    def check_enforceable(self, possible: Container[object]) -> None:
+        shape, items = self.shape, form_of(self.shape.rest)
+        # The count of unused values, which a least length above one relies on, is only taken for plain scalars.
+        containers = [one for one in items.arrays + items.objects if one in possible or shape.least > 1]
+        if shape.prefix or shape.tallies or containers:
+            raise SchemaError(
+                "this can be enforced only where all items are scalars under one schema; give `items` such a type"
+            )
+
 
 class ExtraKeys(NamedTuple):
     """The undeclared keys that meet a set of needs. Each label of the supply's language indexes a value."""
@@ -132,6 +140,7 @@ class ObjectPlan:
         self._values: tuple[tuple[frozenset[KeyRule], tuple[Node, ...]], ...]
         """For each set of needs that one key may meet, the value in each region of the keys."""
         rules, needs = shape.rules, shape.needs
+        self.may_be_unenforceable = bool(needs)
         if not needs and (not rules or (len(rules) == 1 and rules[0].covers_all())):
             self._values = ((_NO_NEEDS, (rules[0].value if rules else ANY,)),)
             return
@@ -160,12 +169,10 @@ class ObjectPlan:
         """The kinds of undeclared key that can be written. The first, if there is any, meets no need."""
         kinds: tuple[ExtraKeys, ...] = ()
         for met, values in self._values:
-            if values == _NO_VALUES:
-                continue
-            labels = frozenset([label for label, value in enumerate(values) if value.inhabited])
+            labels = [label for label, value in enumerate(values) if value.inhabited]
             is_any_key = len(labels) == len(values)
-            language = self._keys if is_any_key else with_labels(self._keys, labels) if labels else NO_TEXT
-            if language:
+            if labels:
+                language = self._keys if is_any_key else with_labels(self._keys, frozenset(labels))
                 supply = _ANY_KEY if language is ANY_TEXT else Supply(Strings(language))
                 supply = supply.without(frozenset(self.shape.properties)) if self.shape.properties else supply
                 if supply.has_at_least(1):
@@ -178,19 +185,19 @@ class ObjectPlan:
         for name in shape.required:
             if not properties[name].inhabited:
                 return False
+        if shape.least <= len(shape.required) <= shape.most and not shape.needs:
+            return True
         if max(shape.least, len(shape.required) + bool(shape.needs)) > shape.most:
             return False
-        if shape.least <= len(shape.required) and not shape.needs:
-            return True
         kinds = self.extra_keys()
         if not all(any(need in kind.met for kind in kinds) for need in shape.needs):
             return False
         missing = shape.least - sum(bool(value.inhabited) for value in properties.values())
         return missing <= 0 or (bool(kinds) and kinds[0].supply.has_at_least(missing))
 
-    def check_enforceable(self) -> None:
+    def check_enforceable(self, possible: Container[object]) -> None:
         shape = self.shape
-        if shape.needs and (shape.most < UNBOUNDED or not all(is_endless(k.supply.strings) for k in self.extra_keys())):
+        if shape.most < UNBOUNDED or not all(is_endless(kind.supply.strings) for kind in self.extra_keys()):
             raise SchemaError(
                 "some undeclared key must fail here, which cannot be enforced where such keys can run out"
             )

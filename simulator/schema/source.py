@@ -9,13 +9,19 @@ from typing import Any, NamedTuple, TypeVar
 from simulator.errors import SchemaError
 from simulator.schema import limits
 from simulator.schema.algebra import Algebra
+from simulator.schema.drafts import NUMBER_KEYWORDS, STRING_KEYWORDS
 from simulator.schema.forms import ANY, NEVER, Form, Node, Path, pointer_of
+from simulator.schema.plans import has_scalars
 from simulator.schema.references import Document, Resource, Target
 from simulator.schema.strings import UNBOUNDED
-from simulator.schema.types import SCALAR_NODES
+from simulator.schema.types import SINGLE_TYPE_NODES
 
 T = TypeVar("T")
 _TYPE_NAMES = {str: "a string", list: "an array", dict: "an object", bool: "true or false"}
+_TYPE_ALONE = frozenset(["type"])
+_LEAF_KEYWORDS = _TYPE_ALONE | NUMBER_KEYWORDS | STRING_KEYWORDS
+_REMEMBERED_LEAVES = 1024
+_leaves: dict[object, Node] = {}
 _STEPS_PER_SUBSCHEMA = 40
 _BYTES_PER_SUBSCHEMA = 16
 
@@ -50,6 +56,7 @@ class Reading:
         algebra.site = ("$schema", ())
         self.document = Document(schema)
         self.size = 0
+        self._has_faulty_leaf = False
         self._nodes: dict[tuple[int, Context], Node] = {}
         self._targets: dict[tuple[str, Context], Node] = {}
 
@@ -76,17 +83,33 @@ class Reading:
         return Source(schema, context, path, depth)
 
     def member(self, schema: Any, context: Context, path: Path, depth: int) -> Node:
-        """Most subschemas of members are a scalar type or a reference and no more, and need no node of their own."""
-        draft = context.resource.draft
-        if type(schema) is not dict or draft.id_keyword in schema or "$schema" in schema:
-            node = self.node(schema, context, path, depth)
-        elif type(kind := schema.get("type")) is str and kind in SCALAR_NODES and draft.beside_type.isdisjoint(schema):
-            return SCALAR_NODES[kind]
-        else:
-            node = Source(schema, context, path, depth)
-        if type(node) is Source and "$ref" in schema and len(node.keywords()) == 1:
+        """The node of a member's subschema. Most are leaves or bare references, and need none of their own."""
+        if type(schema) is not dict or "$schema" in schema:
+            return self.node(schema, context, path, depth)
+        keywords = context.resource.draft.keywords.intersection(schema)
+        if keywords == _TYPE_ALONE and type(kind := schema["type"]) is str and kind in SINGLE_TYPE_NODES:
+            return SINGLE_TYPE_NODES[kind]
+        if keywords <= _LEAF_KEYWORDS and not self._has_faulty_leaf:
+            return self._shared_leaf(Source(schema, context, path, depth), keywords) if keywords else ANY
+        node = self.node(schema, context, path, depth)
+        if "$ref" in keywords and type(node) is Source and len(node.keywords()) == 1:
             return self.target(node, "$ref")
         return node
+
+    def _shared_leaf(self, source: Source, keywords: frozenset[str]) -> Node:
+        """One node for all subschemas that say the same, in any document. A fault is left until it is reached."""
+        context, site = source.context, self.algebra.site
+        try:
+            key = (context.resource.draft, context.widen, keywords, repr([*map(source.schema.get, _LEAF_KEYWORDS)]))
+            node = _leaves.get(key)
+            if node is None and has_scalars(form := self.evaluate(source)):
+                if len(_leaves) >= _REMEMBERED_LEAVES:
+                    _leaves.clear()
+                node = _leaves[key] = Node(form, True)
+        except ValueError:
+            node, self._has_faulty_leaf = None, True  # The next may be as slow to fail, so none is read early.
+        self.algebra.site = site
+        return node or source
 
     def shared_node(self, schema: Any, context: Context, path: Path, depth: int) -> Node:
         """The same node each time, for subschemas that are reached more than once."""
@@ -152,7 +175,7 @@ class Source(Node):
         self.context.reading.algebra.site = (keyword, self.path)
 
     def value(self, keyword: str, kind: type[T], default: T) -> T:
-        self.blame(keyword)
+        self.context.reading.algebra.site = (keyword, self.path)
         value = self.schema.get(keyword, default)
         if not isinstance(value, kind):
             raise SchemaError(f"must be {_TYPE_NAMES[kind]}, not {value!r:.40}")

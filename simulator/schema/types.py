@@ -24,4 +24,4 @@ def form_of_types(names: tuple[str, ...]) -> Form:
 
 
 SINGLE_TYPES = {name: form_of_types((name,)) for name in _TYPES}
-SCALAR_NODES = {name: Node(form, True) for name, form in SINGLE_TYPES.items() if not (form.arrays or form.objects)}
+SINGLE_TYPE_NODES = {name: Node(form, True) for name, form in SINGLE_TYPES.items()}
