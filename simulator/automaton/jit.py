@@ -65,15 +65,16 @@ class Direct(Generic[Function]):
     """
 
     __slots__ = ("run",)
+    run: Function
 
     def __init__(self, function: Function, nogil: bool = False) -> None:
         dispatcher: Any = kernel(function, nogil=nogil)
 
         def first_run(*arguments: Any) -> Any:
-            self.run = function if numba.config.DISABLE_JIT else dispatcher.compile(tuple(map(numba.typeof, arguments)))
+            self.run = dispatcher.compile(tuple(map(numba.typeof, arguments)))
             return self.run(*arguments)
 
-        self.run: Function = cast(Function, first_run)
+        self.run = cast(Function, first_run)
 
 
 def direct_without_gil(function: Function) -> Direct[Function]:

@@ -225,5 +225,5 @@ class OpenKey(Rule):
 
 def object_rule(rules: JsonRules, plan: ObjectPlan) -> Rule:
     layout, needs = Layout(rules, plan), plan.shape.needs
-    supplies = layout.kinds and tuple([kind.supply for kind in layout.kinds])
+    supplies = tuple([kind.supply for kind in layout.kinds]) if layout.kinds else ()
     return BetweenMembers(layout, 0, 0, layout.loose, supplies, frozenset(needs) if needs else _NONE, True)

@@ -21,7 +21,7 @@ _INT32 = np.dtype(np.int32)
 class Matcher:
     """The state of one output. Cheap to make and to fork; use each from one thread at a time."""
 
-    __slots__ = ("_earlier", "_past", "_position", "_row", "_states")
+    __slots__ = ("_earlier", "_past", "_position", "_row", "_states", "_view")
 
     def __init__(self, states: States, position: Position, earlier: tuple[list[Position], Any] | None = None) -> None:
         self._states = states
@@ -37,14 +37,14 @@ class Matcher:
         if row is not self._row:
             self._check(row)
         base, ids, own = self._states.masks[self._position]
-        write.run(row, base, ids, own)
+        write.run(self._view, base, ids, own)
 
     def _check(self, row: Ints) -> None:
         words = self._states.vocabulary.words
         is_row = isinstance(row, np.ndarray) and row.ndim == 1 and row.dtype == _INT32 and row.flags.carray
         if not is_row or len(row) < words:
             raise InputError(f"a bitmask is a writable, contiguous 1-D NumPy array of at least {words} int32 words")
-        self._row = row
+        self._row, self._view = row, row[:]  # The kernel trusts the view, which nobody else can reshape.
 
     def advance(self, token_id: int) -> bool:
         """Consume a token if the mask allows it. Otherwise change nothing and return False."""

@@ -96,7 +96,7 @@ class Rows:
 
     def union(self, parts: Parts) -> Bits:
         """A union that `unions` does not hold. A long one goes there, as one row, once it is asked for often."""
-        bits, uses = self._early_unions.pop(parts, None) or (self._loose_union(parts), 0)
+        bits, uses = self._early_unions.get(parts) or (self._loose_union(parts), 0)
         base, ids, _ = bits
         if len(ids) <= (_SHORT_LIST if base is NO_ROW else _SHORT_LIST // 4):
             self.unions[parts] = bits

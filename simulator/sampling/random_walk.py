@@ -98,7 +98,7 @@ class Walk:
             is_joined = bool(re.fullmatch(rb"[\w,'\"][\w'\"]", self.text[-1:] + word[:1]))
             yield from _accepted(lexeme, [b" " * is_joined + word, b" " + word, word])
         elif isinstance(lexeme, Literals):
-            option = lexeme.options[rng.randrange(lexeme.start, lexeme.stop)]
+            option = rng.choice(lexeme.options)
             if MARKER_EDGE not in option:  # The other spelling of a tag is for control tokens.
                 yield option[lexeme.depth :], option
         elif isinstance(inner := lexeme.inner if isinstance(lexeme, Capture) else lexeme, Digits):

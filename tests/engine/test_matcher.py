@@ -1,4 +1,5 @@
 import copy
+import gc
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,7 +7,8 @@ import numpy as np
 import pytest
 from mask_checks import assert_valid, awkward_tokens, awkward_vocabulary, mask_of, random_walk, validator_of
 
-from simulator import InputError, Vocabulary, compile_schema, fill_bitmasks
+from simulator import InputError, Vocabulary, compile_grammar, compile_schema, fill_bitmasks
+from simulator.parts import Choice, Sequence
 
 SCHEMA = {
     "type": "object",
@@ -120,6 +122,10 @@ def test_a_batch_and_a_wider_row(vocabulary):
         np.zeros((1, 99), np.int32),
         np.zeros(999, np.int32)[::2],
         [0] * 99,
+        np.zeros(99, ">i4"),
+        np.zeros(99, np.int64),
+        np.frombuffer(bytes(400), np.int32),
+        None,
     ],
 )
 def test_an_unfit_row_is_refused(row):
@@ -141,3 +147,54 @@ def test_threads_share_grammars_while_the_caches_turn_over(monkeypatch):
 
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(walk, range(60))) == list(map(walk, range(60)))
+
+
+def test_a_token_id_can_be_any_kind_of_integer():
+    matcher = after(b"")
+    assert not any(matcher.advance(token) for token in (-1, 10**30, np.int64(-1), np.uint8(ord("x"))))
+    assert matcher.advance(np.uint8(ord("{")))
+    with pytest.raises(TypeError):
+        matcher.advance("a")
+
+
+def test_a_used_grammar_leaves_nothing_to_the_cycle_collector(vocabulary):
+    def use():
+        grammar = compile_schema({"items": SCHEMA | {"additionalProperties": True}}, vocabulary, whitespace="any")
+        matcher = grammar.matcher()
+        for byte in b'[{"name": "alps", "n": 1, "more": [{"a": []}]}]':
+            assert mask_of(matcher, vocabulary)
+            assert matcher.advance(byte)
+
+    use()
+    gc.collect()
+    gc.disable()
+    try:
+        use()
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_choice_allows_the_tokens_that_lead_to_its_options(seed):
+    rng = random.Random(seed)
+    words = ["".join(rng.choices('ab1",', k=rng.randint(0, 5))) for _ in range(rng.choice([1, 3, 40]))]
+    texts = {(first + second).encode() for first in words for second in words}
+    vocabulary = awkward_vocabulary()
+    matcher, text = compile_grammar(Sequence(Choice(words), Choice(words)), vocabulary).matcher(), b""
+    while True:
+        starts = {one[len(text) : stop] for one in texts if one.startswith(text) for stop in range(len(text), 11)}
+        allowed = [token for token, data in enumerate(vocabulary.tokens) if data in starts]
+        assert mask_of(matcher, vocabulary) == sorted([*allowed, *(vocabulary.stop_ids if text in texts else ())])
+        if not allowed:
+            break
+        token = rng.choice(allowed)
+        assert matcher.advance(token)
+        text += vocabulary.tokens[token]
+
+
+def test_tokens_run_past_more_options_than_the_first_buffer_holds():
+    numbers = [b"%05d" % number for number in range(5000)]
+    vocabulary = Vocabulary([*(bytes([byte]) for byte in range(256)), *(one + b"!" for one in numbers), None], [5256])
+    grammar = compile_grammar(Sequence(Choice(map(bytes.decode, numbers[1:])), Choice(["!"])), vocabulary)
+    assert mask_of(grammar.matcher(), vocabulary) == [ord("0"), *range(257, 5256)]

@@ -225,3 +225,26 @@ def test_a_refusal_names_the_keyword_and_its_place(schema, keyword, cause):
 def test_other_refusals(schema, options, cause):
     with pytest.raises(InputError, match=cause):
         compiled(schema, **options)
+
+
+def test_leaves_are_shared_only_between_documents_that_read_them_alike():
+    def items(leaf, **outer):
+        return compiled({"type": "array", "items": leaf, **outer})
+
+    assert not items({"minimum": 1}).accepts("[0]")
+    assert items({"maximum": 1}).accepts("[0]")
+    assert not items({"minimum": 0, "exclusiveMinimum": True}).accepts("[0.0]")
+    assert items({"minimum": 0, "exclusiveMinimum": True}).accepts("[1]")
+    assert not items({"minimum": 0, "exclusiveMinimum": 1}).accepts("[1]")
+    for faulty in ({"minimum": True}, {"minimum": 1, "maximum": None}):
+        with pytest.raises(SchemaError, match="at #/items: must be a number"):
+            items(faulty)
+    assert items({"contentEncoding": "base64"}).accepts('["!"]')
+    assert not items({"contentEncoding": "base64"}, **{"$schema": DRAFT_7}).accepts('["!"]')
+
+
+def test_a_faulty_leaf_counts_only_where_it_is_reached():
+    unreached = {"type": "object", "properties": {"a": {"pattern": "("}}}
+    assert compiled({"type": "null", "anyOf": [unreached, {}]}).accepts("null")
+    with pytest.raises(SchemaError, match="pattern at #/properties/a"):
+        compiled(unreached)

@@ -14,7 +14,6 @@ from simulator.automaton.pushdown import Position, Pushdown, start_of
 from simulator.errors import InputError
 from simulator.masks.grammar import Grammar
 from simulator.masks.reasons.blame import SchemaReasons
-from simulator.masks.reasons.demands import feed
 from simulator.masks.reasons.expected import listed, next_characters, next_keys
 from simulator.masks.reasons.faults import Fault, Refusal, subject_of
 from simulator.masks.reasons.reader import Level, Spot, as_json, name_of, shortened
@@ -123,7 +122,7 @@ class Cursor:
     def _fed(self, data: bytes) -> Cursor | None:
         explainer, pushdown = self._explainer, self._pushdown
         if explainer.is_json:
-            position = feed(pushdown, self._position, data)
+            position = pushdown.feed(self._position, data)
             return Cursor(explainer, position, (self._values[0].after(position, data),)) if position else None
         position, values = self._position, self._values
         for offset in range(len(data)):

@@ -23,15 +23,8 @@ from simulator.schema.source import Context, Reading, Source
 
 WHOLE = ""
 """In place of a keyword: all of the subschema."""
-_CHUNK = 16
+_TAIL = 16
 _MOST_PROBES = 4096
-
-
-def feed(pushdown: Pushdown, position: Position, data: bytes) -> Position:
-    """Threads merge between feeds, so long texts are fed in pieces."""
-    for offset in range(0, len(data), _CHUNK):
-        position = pushdown.feed(position, data[offset : offset + _CHUNK])
-    return position
 
 
 class Subschema:
@@ -117,11 +110,11 @@ class Probe:
         known, position = self._known
         if not text.startswith(known):
             known, position = b"", self._start
-        if len(text) - len(known) > 3 * _CHUNK:
-            position = feed(self._pushdown, position, text[len(known) : -_CHUNK])
-            known = text[:-_CHUNK]
+        if len(text) - len(known) > 3 * _TAIL:
+            position = self._pushdown.feed(position, text[len(known) : -_TAIL])
+            known = text[:-_TAIL]
             self._known = known, position
-        return feed(self._pushdown, position, text[len(known) :])
+        return self._pushdown.feed(position, text[len(known) :])
 
     def fails_at(self, before: bytes, last: bytes) -> bool:
         position = self.after(before)
