@@ -1,6 +1,6 @@
 """The LALR(1) table that Lark builds, by DeRemer and Pennello's method.
 
-Lark's own builder takes over ten times as long (`benchmarks/grammars.py`). The tests compare the two tables.
+Lark's own builder takes over ten times as long on large grammars. The tests compare the two tables.
 An item is a production with a dot in it, numbered so that the next number has the dot one symbol further on.
 Sets of terminals are the bits of an integer.
 """

@@ -5,7 +5,7 @@ Most of a model's tokens start with a space. Were that space a lexeme of its own
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import cache, reduce
 from operator import or_
 from typing import NamedTuple
@@ -37,10 +37,13 @@ class Start(NamedTuple):
     """False after a gap, which has taken all the ignored tokens there."""
 
 
+_Ways = tuple[Progress, ...]
+
+
 class _State(NamedTuple):
-    tokens: tuple[Progress, ...] = ()
+    tokens: _Ways = ()
     """Ways of reading the text as a token that counts."""
-    gaps: tuple[Progress, ...] = ()
+    gaps: _Ways = ()
     """Ways of reading it as ignored tokens."""
     gap_context: Context | None = None
     ended: tuple[int, ...] = ()
@@ -54,6 +57,8 @@ class Stretches:
 
     def __init__(self, tables: Tables, lexer: Lexer, writable: int, max_whitespace: int | None, work: Work) -> None:
         self.lexer, self._writable, self._max_whitespace, self._work = lexer, writable, max_whitespace, work
+        self._whitespace = 0 if max_whitespace is None else lexer.classes_of[WHITESPACE]
+        """The classes that count towards the limit."""
         self.tokens = [Token(END, Boundary())]
         self._token_numbers = {self.tokens[0]: 0}
         self.starts: dict[Start, int] = {}
@@ -138,34 +143,31 @@ class Stretches:
 
     def _moves_of(self, state: _State, is_run_full: bool) -> list[tuple[tuple[_State, bool], int]]:
         """Each target and whether the run of whitespace goes on there, with the classes that lead to it."""
-        lexer = self.lexer
-        whitespace = 0 if self._max_whitespace is None else lexer.classes_of[WHITESPACE]
-        skippable = ~whitespace if is_run_full else -1
-        pieces: list[tuple[int, tuple[Progress, ...], tuple[Progress, ...]]] = []
-        token_moves = [move for progress in state.tokens for move in self._moves_as(progress, False)]
-        gap_moves = [(cs & skippable, to) for progress in state.gaps for cs, to in self._moves_as(progress, True)]
-        covered = reduce(or_, [classes for classes, _ in gap_moves], 0) & self._writable
-        if len(state.tokens) == 1:  # Its moves do not overlap, so only those that a gap shares need dividing.
-            pieces = [
-                (piece, (to,), ()) for classes, to in token_moves if (piece := classes & self._writable & ~covered)
-            ]
-        else:
-            covered = self._writable
-        if covered:
-            cuts = [classes for classes, _ in token_moves + gap_moves if classes & covered]
-            for piece in refine(covered, [*cuts, lexer.classes_of[SPACE], whitespace]):
-                tokens = tuple([following for classes, following in token_moves if classes & piece])
-                pieces.append(
-                    (piece, tokens, tuple([following for classes, following in gap_moves if classes & piece]))
-                )
         moves: dict[tuple[_State, bool], int] = {}
-        for piece, tokens, gaps in pieces:
-            if tokens or gaps:
-                after_space = state.after_space if gaps and piece == lexer.classes_of[SPACE] else None
-                target = self._target(tokens, gaps, state.gap_context if gaps else None, after_space)
-                key = target, bool(gaps and piece & whitespace)
-                moves[key] = moves.get(key, 0) | piece
+        for piece, tokens, gaps in self._pieces(state, ~self._whitespace if is_run_full else -1):
+            after_space = state.after_space if gaps and piece == self.lexer.classes_of[SPACE] else None
+            target = self._target(tokens, gaps, state.gap_context if gaps else None, after_space)
+            key = target, bool(gaps and piece & self._whitespace)
+            moves[key] = moves.get(key, 0) | piece
         return list(moves.items())
+
+    def _pieces(self, state: _State, skippable: int) -> Iterator[tuple[int, _Ways, _Ways]]:
+        """Sets of classes that a state treats alike, with the ways of reading a token and a gap that go on there."""
+        token_moves = [move for progress in state.tokens for move in self._moves_as(progress, False)]
+        gap_moves = [(cut & skippable, to) for progress in state.gaps for cut, to in self._moves_as(progress, True)]
+        shared = self._writable
+        if len(state.tokens) == 1:  # Its moves do not overlap, so only those that a gap shares need dividing.
+            shared &= reduce(or_, [classes for classes, _ in gap_moves], 0)
+            for classes, following in token_moves:
+                if piece := classes & self._writable & ~shared:
+                    yield piece, (following,), ()
+        if shared:
+            cuts = [classes for classes, _ in token_moves + gap_moves if classes & shared]
+            for piece in refine(shared, [*cuts, self.lexer.classes_of[SPACE], self._whitespace]):
+                tokens = tuple([following for classes, following in token_moves if classes & piece])
+                gaps = tuple([following for classes, following in gap_moves if classes & piece])
+                if tokens or gaps:
+                    yield piece, tokens, gaps
 
     def _moves_of_kind(self, progress: Progress, ignored: bool) -> list[tuple[int, Progress]]:
         """The moves after which the text can still be an ignored token, or one that counts."""
@@ -176,19 +178,15 @@ class Stretches:
             if any(terminals[owners[step]].is_ignored == ignored for step, _ in move[1].attempts)
         ]
 
-    def _as_set(self, states: Sequence[Progress]) -> tuple[Progress, ...]:
+    def _as_set(self, states: _Ways) -> _Ways:
         """Without repeats, and in an order that is the same in every process."""
         if len(states) < 2:
-            return tuple(states)
+            return states
         ranked = {self._ranks.setdefault(state, len(self._ranks)): state for state in states}
         return tuple([ranked[rank] for rank in sorted(ranked)])
 
     def _target_of(
-        self,
-        tokens: tuple[Progress, ...],
-        gaps: tuple[Progress, ...],
-        gap_context: Context | None,
-        after_space: Context | None,
+        self, tokens: _Ways, gaps: _Ways, gap_context: Context | None, after_space: Context | None
     ) -> _State:
         lexer = self.lexer
         endings = [ending for progress in tokens for ending in lexer.endings(progress) if not ending.is_ignored]
