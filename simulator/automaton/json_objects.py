@@ -141,7 +141,7 @@ class BetweenMembers(Rule):
 
         self.places = [place for place in self.places if can_reach_least(len(listed) - place)]
         if not can_reach_least(0):
-            self.loose, self.takes_undeclared = frozenset(), False
+            self.loose, self.takes_undeclared = _NONE, False
 
     def moves(self, label: int) -> Moves:
         if label == marks.END_OF_OBJECT:
@@ -185,11 +185,9 @@ class BetweenMembers(Rule):
         unmet: frozenset[KeyRule],
         is_settled: bool,
     ) -> Moves:
-        layout, written = self.layout, self.written
-        rules, key = (
-            layout.rules,
-            (layout, place, written + (written < layout.counted), unused, supplies, unmet, is_settled),
-        )
+        layout, rules = self.layout, self.layout.rules
+        written = self.written + 1 if self.written < layout.counted else self.written
+        key = (layout, place, written, unused, supplies, unmet, is_settled)
         after = rules.places.get(key)
         if after is None:
             after = rules.places[key] = BetweenMembers(*key)

@@ -16,6 +16,7 @@ from simulator.masks.vocabulary import Vocabulary
 from simulator.schema.strings import UNBOUNDED
 
 _MANY_PARTS = 64
+"""Many threads mostly repeat a few parts, which are weeded out before the tuple gets slow to extend."""
 
 
 class Masks(dict[Position, Bits]):

@@ -12,11 +12,13 @@ from simulator.masks.bit_kernel import ID_SIZE, Ids, add_slices, write
 ENTRY_COST = 400
 """Roughly the bytes of one entry in a cache, for its limit."""
 _SPARSE_LIMIT = 2048 * ID_SIZE
+"""A longer list is always kept as a row."""
 _SHORT_LIST = 512 * ID_SIZE
 """Setting so many bits in zeros costs about as much as fetching a row."""
 _USES_FOR_A_ROW = 4
 """Fresh memory for a row costs as much as setting its bits some dozens of times, and most unions are met only once."""
 _MOST_EXTRA = 10 * ID_SIZE
+"""Past this many, the tokens of a grammar's own texts get a row in a `Mask`."""
 
 Bits = tuple[Ints, Ids, Ids]
 """A mask: a bitmask and a list that many masks share, and the tokens that only this grammar's own texts add."""
@@ -46,6 +48,8 @@ NO_ROW = Row(np.zeros(0, np.int32)).array
 
 
 class Rows:
+    """The sets of one vocabulary's cache."""
+
     def __init__(self, slice_rows: Ints) -> None:
         self.size = 0
         self.unions: dict[Parts, Bits] = {}

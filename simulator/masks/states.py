@@ -18,7 +18,7 @@ STOPPED = start_of(Junction(RETURN))
 
 
 class States(dict[tuple[Position, int], Position]):
-    """The position after a position and a token, which is empty if the token is refused, and each position's mask.
+    """Maps a position and a token to the next position, which is empty if the token is refused.
 
     When this or the vocabulary's cache is full, it starts afresh. Positions from before stay valid, since a position
     needs nothing but itself. A race only repeats work.
