@@ -116,8 +116,10 @@ class SplitCache:
 
     def split_literals(self, trie: Trie, lexeme: Literals) -> tuple[Ids, Exits]:
         """Divide a trie by fixed texts. They are a schema's own, so only the leftovers are kept."""
-        ids, ends = self._walker.follow_options(trie.table, lexeme)
         exits: Exits = () if lexeme.label is None else ((lexeme.label, trie),)
+        if len(lexeme.options) == len(exits):  # Nothing is left to read, which spares a large trie its tree.
+            return b"", exits
+        ids, ends = self._walker.follow_options(trie.table, lexeme)
         for index, node, _ in ends:
             option = lexeme.options[index]
             exits += ((option, trie.below.get(node) or self._below(trie, node, len(option) - lexeme.depth)),)

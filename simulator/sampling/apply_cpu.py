@@ -11,7 +11,7 @@ from typing import Any
 
 import numba
 import torch
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba.core import cgutils
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
@@ -108,13 +108,8 @@ def _fill(row: Any, first: int, end: int, fill: Any, streams: bool) -> None:
         for line in range(first, end):
             _stream_line(row, line, fill)
     else:
-        _fill_lines(row, first, end - first, fill)
-
-
-@_kernel
-def _store_lines(row: Any, first: int, count: int, fill: Any) -> None:
-    for token in range(first * _tokens_per_line(row), (first + count) * _tokens_per_line(row)):
-        row[token] = fill
+        for token in range(first * _tokens_per_line(row), end * _tokens_per_line(row)):
+            row[token] = fill
 
 
 def _lanes(row: Any) -> int:
@@ -182,21 +177,6 @@ def _prefetch(_: Any, row: Any, line: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _repeat_lines(_: Any, row: Any, first: Any, count: Any, fill: Any) -> Any:
-    """Fill lines with x86's string instruction, which takes them into the cache without reading them."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _element(builder, arguments[0], ir.IntType(_LINE_BYTES * 8), arguments[1])
-        pattern = builder.bitcast(_copies(builder, arguments[3], 64 // row.dtype.bitwidth), _I64)
-        operands = [builder.ptrtoint(address, _I64), builder.mul(arguments[2], _I64(_LINE_BYTES // 8)), pattern]
-        kind = ir.FunctionType(ir.LiteralStructType([_I64, _I64]), [_I64] * 3)
-        binding.initialize_native_asmparser()
-        builder.asm(kind, "rep stosq", "={di},={cx},0,1,{ax},~{memory}", operands, True)
-
-    return numba.void(row, numba.intp, numba.intp, row.dtype), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
 def _stream_line(_: Any, row: Any, line: Any, fill: Any) -> Any:
     """Fill an aligned line past the cache. Other threads may not see it before a `_fence`."""
 
@@ -215,6 +195,3 @@ def _fence(_: Any) -> Any:
         builder.fence("seq_cst")
 
     return numba.void(), generate
-
-
-_fill_lines = _repeat_lines if binding.get_process_triple().startswith("x86_64") else _store_lines

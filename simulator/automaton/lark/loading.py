@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Mapping
-from functools import cache
 from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +15,6 @@ from simulator.sources import read_text
 _SPARE_ALTERNATIVES = 1024
 _UNROLLED_REPEATS = 50
 """From this count on, Lark builds a repeat from helper rules."""
-_WARM_UP_LOCK = threading.Lock()
 
 
 class Loaded(NamedTuple):
@@ -68,23 +65,9 @@ def _alternatives(tree: Any) -> tuple[int, int]:
     return prod(counts), size
 
 
-@cache
-def _warm_up_lark() -> None:
-    """Lark's first act is to check the terminals of its own syntax for collisions, which takes 70 ms and finds none."""
-    from lark import lexer, load_grammar
-
-    with _WARM_UP_LOCK:
-        was_checking, lexer.has_interegular = lexer.has_interegular, False
-        try:
-            load_grammar.load_grammar("", "<string>", [], False)  # type: ignore[no-untyped-call]
-        finally:
-            lexer.has_interegular = was_checking
-
-
 def load(text: str, start: str, path: str | None, imports: Mapping[str, str] | None) -> Loaded:
     from lark.load_grammar import load_grammar
 
-    _warm_up_lark()
     neighbours = _Neighbours(imports)
     try:
         grammar, _ = load_grammar(text, path or "<string>", [neighbours], False)  # type: ignore[no-untyped-call]
