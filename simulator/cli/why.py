@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -21,6 +22,7 @@ CONTEXT_SETTINGS = {"ignore_unknown_options": True, "help_option_names": ["--hel
 
 @with_groups
 def why(
+    context: typer.Context,
     candidates: Annotated[
         list[str] | None,
         typer.Argument(metavar="[CANDIDATE]...", help="Texts to try after the prefix, of one token or several."),
@@ -37,6 +39,7 @@ def why(
 
     Needs no model. Exits with 1 if any candidate is masked.
     """
+    _refuse_mistyped_options(candidates or [], context)
     part = constraint.load(whitespace=whitespace, dialect=dialect, key_order=key_order)
     if constraint.schema is None and (whitespace, key_order, dialect) != ("spaced", "schema", "full"):
         raise InputError("--whitespace, --key-order and --dialect go with --schema")
@@ -60,6 +63,14 @@ def why(
         print_verdicts(verdicts)
     if not all(verdict.allowed for _, verdict in verdicts):
         raise typer.Exit(1)
+
+
+def _refuse_mistyped_options(candidates: list[str], context: typer.Context) -> None:
+    """They arrive as candidates, and the verdicts would then be about another prefix or grammar than was meant."""
+    options = [name for parameter in context.command.params for name in parameter.opts]
+    for name in (candidate.partition("=")[0] for candidate in candidates if candidate.startswith("--")):
+        if name not in options and (close := get_close_matches(name, options, 1, cutoff=0.8)):
+            raise InputError(f"there is no option {name}; did you mean {close[0]}?")
 
 
 def _described(outlook: Outlook) -> str:

@@ -168,7 +168,7 @@ class Diagrams:
             try:
                 return self._of_subschema(demands.referenced(demands.root, "#" + quote(field)), field or "this schema")
             except SchemaError:
-                raise InputError(f"the schema has nothing at {field}") from None
+                raise InputError(f"the schema has no subschema at {field}") from None
         found = [demands.root]
         for index, name in re.findall(r"\[(\d*)\]|([^.\[]+)", field):
             owners = demands.applied(found)

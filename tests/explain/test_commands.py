@@ -89,6 +89,7 @@ def test_text_cannot_steer_the_terminal(command, monkeypatch):
     ("arguments", "words"),
     [
         (["why", "--schema", STAMP, "--prefix", '"revision": ', "3"], "no output starts with the prefix"),
+        (["why", "--regex", "a*", "--prefx", "a", "a"], "did you mean --prefix"),
         (["why", "3"], "give one of --schema"),
         (["explain", "schema.json"], "not a trace"),
         (["explain", "Stamp it"], "give a saved trace, or a prompt"),

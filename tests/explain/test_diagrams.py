@@ -95,7 +95,8 @@ def test_labels_stay_text_in_dot_and_mermaid():
         (LINE, None, "free keys"),
         ({"type": "integer", "multipleOf": 99991}, None, "too large to draw"),
         (ORDER, "lines[0].cost", "no field lines"),
-        (ORDER, "/nothing", "nothing at /nothing"),
+        (ORDER, "/nothing", "no subschema at /nothing"),
+        (ORDER, "/type", "no subschema at /type"),
     ],
 )
 def test_what_cannot_be_drawn(schema, field, words):

@@ -138,6 +138,8 @@ class Demands:
             found = self._document.find_dynamic(reference, context.resource, context.entered)
         else:
             found = self._document.find(reference, context.resource)
+        if not isinstance(found.schema, dict | bool):
+            raise SchemaError(f"{reference!r} points to no schema")
         key = (pointer_of(found.path), context.within(found.resource))
         if key not in self._targets:
             self._targets[key] = Subschema(found.schema, key[1], found.path)
