@@ -8,12 +8,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
+from operator import itemgetter
+from typing import Any
 
 from simulator.automaton.lexeme import Consumed, Exits, Lexeme
 from simulator.schema.numbers import Numbers
 from simulator.schema.numerals import EXPONENT_DIGITS, Numerals, numerals_of
 
 _WHOLE, _AFTER_POINT, _FRACTION = range(3)
+_DIGITS = b"0123456789"
 
 
 def _after_digit(numerals: Numerals, digit: int) -> Numerals:
@@ -40,52 +44,50 @@ def _exponents(least: int, greatest: int) -> Iterator[Numerals]:
                 yield Numerals(sign, length, 0, max(low, 0), min(high, 10**length - 1))
 
 
-class _Family:
-    """What is left to write of one family of numerals."""
+_Family = tuple[tuple[Any, ...], int, bool]
+"""What is left to write of one family of numerals: its fields, the stage, and whether the number may end here.
 
-    __slots__ = ("_edges", "_may_stop", "is_complete", "numerals", "stage")
-
-    def __init__(self, numerals: Numerals, stage: int) -> None:
-        self.numerals, self.stage = numerals, stage
-        self._may_stop = not numerals.whole and stage != _AFTER_POINT and numerals.least() == 0
-        self.is_complete = self._may_stop and not numerals.needs_exponent
-        self._edges: list[tuple[int, _Family]] | None = None
-
-    def edges(self) -> list[tuple[int, _Family]]:
-        if self._edges is None:
-            self._edges = list(self._find_edges())
-        return self._edges
-
-    def _find_edges(self) -> Iterator[tuple[int, _Family]]:
-        numerals, stage = self.numerals, self.stage
-        if numerals.lead:
-            yield ord(numerals.lead), _family(numerals._replace(lead=""), stage)
-            return
-        if numerals.whole or (numerals.places and stage != _WHOLE):
-            unit = 10 ** (numerals.whole + numerals.places - 1)
-            first, last = numerals.low // unit, numerals.high // unit
-            # Between the two ends, all digits leave the same freedom unless a divisor tells them apart.
-            alike = not numerals.avoid and unit % numerals.due[0] == 0
-            family = None
-            for digit in range(first, last + 1):
-                if not (alike and first + 1 < digit < last):
-                    after = _after_digit(numerals, digit)
-                    family = None if after.least() is None else _family(after, stage and _FRACTION)
-                if family:
-                    yield ord("0") + digit, family
-        elif numerals.places:
-            yield ord("."), _family(numerals, _AFTER_POINT)
-        if self._may_stop and numerals.exponents:
-            for family in _exponent_families(numerals.exponents):
-                yield from ((ord("e"), family), (ord("E"), family))
+Divisors can make tens of thousands of these. As plain tuples, they are spared by the garbage collector.
+"""
 
 
-_family = lru_cache(maxsize=1 << 15)(_Family)
+def _may_stop(numerals: Numerals, stage: int) -> bool:
+    return not numerals.whole and stage != _AFTER_POINT and numerals.least() == 0
+
+
+def _family(numerals: Numerals, stage: int) -> _Family:
+    return tuple(numerals), stage, not numerals.needs_exponent and _may_stop(numerals, stage)
+
+
+@lru_cache(maxsize=4096)
+def _edges_of(family: _Family) -> tuple[tuple[bytes, _Family], ...]:
+    return tuple(_find_edges(Numerals(*family[0]), family[1]))
+
+
+def _find_edges(numerals: Numerals, stage: int) -> Iterator[tuple[bytes, _Family]]:
+    """Each family that can follow, with the bytes that lead to it."""
+    if numerals.lead:
+        yield numerals.lead.encode(), _family(numerals._replace(lead=""), stage)
+        return
+    if numerals.whole or (numerals.places and stage != _WHOLE):
+        unit = 10 ** (numerals.whole + numerals.places - 1)
+        first, last = numerals.low // unit, numerals.high // unit
+        # Between the two ends, all digits leave the same freedom unless a divisor tells them apart.
+        alike = not numerals.avoid and unit % numerals.due[0] == 0
+        cuts = sorted({first, first + 1, last, last + 1}) if alike else range(first, last + 2)
+        for start, stop in pairwise(cuts):
+            after = _after_digit(numerals, start)
+            if after.least() is not None:
+                yield _DIGITS[start:stop], _family(after, stage and _FRACTION)
+    elif numerals.places:
+        yield b".", _family(numerals, _AFTER_POINT)
+    if numerals.exponents and _may_stop(numerals, stage):
+        yield from ((b"eE", family) for family in _exponent_families(numerals.exponents))
 
 
 @lru_cache(maxsize=1024)
-def _exponent_families(exponents: tuple[int, int]) -> list[_Family]:
-    return [_family(exponent, _WHOLE) for exponent in _exponents(*exponents)]
+def _exponent_families(exponents: tuple[int, int]) -> tuple[_Family, ...]:
+    return tuple([_family(exponent, _WHOLE) for exponent in _exponents(*exponents)])
 
 
 class Digits(Lexeme):
@@ -95,7 +97,7 @@ class Digits(Lexeme):
         self._families = families
         self.follow = follow
         """All bytes that can come after the number."""
-        self.label = 0 if any([family.is_complete for family in families]) else None  # noqa: C419
+        self.label = 0 if any(map(itemgetter(2), families)) else None
         self._edges: dict[int, Digits] | None = None
         self._outlines: dict[int, object] = {}
 
@@ -103,8 +105,9 @@ class Digits(Lexeme):
         if self._edges is None:
             targets: dict[int, list[_Family]] = {}
             for family in self._families:
-                for byte, target in family.edges():
-                    targets.setdefault(byte, []).append(target)
+                for leading, target in _edges_of(family):
+                    for byte in leading:
+                        targets.setdefault(byte, []).append(target)
             self._edges = {byte: _point(frozenset(families), self.follow) for byte, families in targets.items()}
         return self._edges
 

@@ -31,7 +31,7 @@ def size(chars: CharSet) -> int:
     return sum(chars[1::2]) - sum(chars[::2])
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
 def divide(sets: tuple[CharSet, ...]) -> tuple[tuple[CharSet, frozenset[int]], ...]:
     """Cut all code points into the largest pieces that no set cuts, each with the indexes of the sets that hold it."""
     flips: dict[int, set[int]] = {point: set() for point in ALL}
