@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from simulator.automaton import punctuation as marks
@@ -84,7 +85,10 @@ class JsonRules:
         """The colon after a key, and the value."""
         rule = self._members.get(id(value.form))
         if rule is None:
-            rule = self._members[id(value.form)] = ValueStart(self, ":", form_of(value))
+            form = form_of(value)
+            is_shared = type(value) is Node and not (form.arrays or form.objects)
+            rule = _shared_member(value, self.style) if is_shared else ValueStart(self, ":", form)
+            self._members[id(form)] = rule
         return rule
 
     def labels(self, form: Form) -> int:
@@ -140,3 +144,9 @@ class JsonRules:
                 array_rule(self, plan) if isinstance(plan, ArrayPlan) else object_rule(self, plan)
             )
         return rule
+
+
+@lru_cache(maxsize=256)
+def _shared_member(leaf: Node, style: Style) -> Rule:
+    """The rules of a scalar remember no output, so schemas that share its node can share them too."""
+    return ValueStart(JsonRules(NormalForm(leaf, {}), style), ":", form_of(leaf))
