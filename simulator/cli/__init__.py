@@ -1,6 +1,5 @@
 """The `simulator` command. Results go to standard output, and everything else to standard error."""
 
-import atexit
 import gc
 import sys
 from importlib import import_module
@@ -57,7 +56,6 @@ def build_app() -> typer.Typer:
 def main() -> None:
     # Most objects belong to Numba and torch, and never die. By default, going over them takes up to a third of a run.
     gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
     try:
         build_app()(prog_name="simulator")
     except (InputError, OSError) as error:

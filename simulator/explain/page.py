@@ -8,10 +8,10 @@ import os
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from simulator.explain.view import view_of
-from simulator.sampling.trace import Trace
+if TYPE_CHECKING:
+    from simulator.sampling.trace import Trace
 
 _COMPONENTS = ("elements.js", "automaton.js", "output.js", "step.js", "viewer.js")
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'"
@@ -63,6 +63,8 @@ class Page:
     """One trace, or the same request with strict off and on. As the last value of a notebook cell it shows itself."""
 
     def __init__(self, *traces: Trace) -> None:
+        from simulator.explain.view import view_of  # Slow to import, and `why` loads this package.
+
         self.html = document("Strict Simulator: a trace", "showPage", view_of(*traces))
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -83,6 +83,23 @@ def test_ctrl_c_is_quiet(tmp_path):
         assert (process.communicate(timeout=60)[1].strip(), process.returncode) == (b"", 130)
 
 
+@pytest.mark.parametrize("command", [["check"], ["why", "--schema"]])
+def test_a_users_objects_are_collected_at_exit(tmp_path, command):
+    """Libraries such as Triton print a page of warnings if theirs are not."""
+    lines = [
+        "import os, pydantic",
+        "class Flag(pydantic.BaseModel, extra='forbid'): done: bool",
+        "class Witness:",
+        "    def __del__(self, write=os.write): write(2, b'collected')",
+        "witness = Witness()",
+        "witness.itself = witness",
+    ]
+    (tmp_path / "models.py").write_text("\n".join(lines))
+    done = subprocess.run([*COMMAND, *command, "models:Flag"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0
+    assert done.stderr.endswith(b"collected")
+
+
 def test_a_class_in_a_file_in_another_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mes modèles").mkdir()
