@@ -101,10 +101,13 @@ def _why_unsatisfiable(root: Node) -> SchemaError:
     if not isinstance(source, Source):
         return SchemaError("no value satisfies this schema", "schema")
     keywords = [keyword for keyword in source.schema if keyword in source.keywords()]
-    reason = "it requires itself without end" if cause else f"nothing meets {', '.join(keywords)} here"
-    return SchemaError(
-        f"no value satisfies the schema: {reason}", keywords[-1] if keywords else "schema", pointer_of(source.path)
-    )
+    if cause:
+        reason = "no value satisfies the schema: it requires itself without end"
+    elif all(numbers.is_empty() for numbers in form.numbers):
+        reason = f"no value satisfies the schema: nothing meets {', '.join(keywords)} here"
+    else:
+        reason = f"the numbers that meet {', '.join(keywords)} are too large or too precise to be exact as doubles"
+    return SchemaError(reason, keywords[-1] if keywords else "schema", pointer_of(source.path))
 
 
 def normalise(schema: object) -> NormalForm:

@@ -192,6 +192,8 @@ def member(schema):
         ({"$ref": "#/properties/a~1b"}, "$ref", "refers back to itself"),
         ({"enum": []}, "enum", "no value satisfies"),
         ({"type": "integer", "minimum": 1.2, "maximum": 1.8}, "maximum", "no value satisfies"),
+        ({"type": "integer", "minimum": 2**60, "multipleOf": 3}, "multipleOf", "too large or too precise"),
+        ({"type": "number", "exclusiveMinimum": 1, "exclusiveMaximum": 1 + 2**-52}, "exclusiveMaximum", "too precise"),
         ({"type": "string", "pattern": "^aaa", "maxLength": 2}, "maxLength", "no value satisfies"),
         ({"uniqueItems": True, "items": {"type": "object"}}, "uniqueItems", "scalars"),
         ({"not": {"uniqueItems": True}, "type": "array"}, "uniqueItems", "repeat an item"),
