@@ -16,7 +16,13 @@ from simulator.errors import InputError
 FORMAT = 1
 Record: TypeAlias = dict[str, Any]
 _MANIFEST = "experiment.json"
-_LOGS = ("results.jsonl", "distributions.jsonl", "retried.jsonl")
+_ORIGIN = "model condition request seed environment"
+_LOGS = {
+    "results.jsonl": f"{_ORIGIN} text stop_reason closed_early faults removed tokens seconds fields attempts",
+    "distributions.jsonl": f"{_ORIGIN} outcomes log_valid kl error",
+    "retried.jsonl": f"{_ORIGIN} attempts",
+}
+"""Each file, with the keys of its records."""
 _OUTPUTS = (*_LOGS, "summary.csv", "report.html", "traces")
 
 
@@ -98,11 +104,16 @@ class Log:
         for number, line in enumerate(lines, 1):
             record = _record(line)
             if record is not None:
-                self.records.append(record)
+                self._keep(record, number)
             elif line.strip():
                 raise InputError(f"line {number} of {path} is not a result in format {FORMAT}: delete it to redo it")
         if (last := _record(self._unended)) is not None:
-            self.records.append(last)
+            self._keep(last, len(lines) + 1)
+
+    def _keep(self, record: Record, number: int) -> None:
+        if missing := [key for key in _LOGS[self._path.name].split() if key not in record]:
+            raise InputError(f"line {number} of {self._path} has lost its {missing[0]!r}: delete the line to redo it")
+        self.records.append(record)
 
     def append(self, record: Record) -> None:
         record = {"format": FORMAT, **record}

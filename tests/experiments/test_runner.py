@@ -59,6 +59,19 @@ def test_a_run_that_lost_the_end_of_its_file_resumes(tmp_path, tail):
     assert calls == [(done, 8) for done in range(2 if tail > 1 else 3, 9)]
 
 
+@pytest.mark.parametrize("ending", ["", "\n"])
+def test_a_result_that_lost_a_key_is_named_and_kept(tmp_path, ending):
+    path, out = write_study(tmp_path), tmp_path / "out"
+    run_experiment(path, out)
+    first, second, *_ = results_in(out)
+    for lost in second.keys() - {"format"}:
+        damaged = f"{json.dumps(first)}\n{json.dumps({key: second[key] for key in second if key != lost})}{ending}"
+        (out / "results.jsonl").write_text(damaged)
+        with pytest.raises(InputError, match=f"line 2 of .* has lost its '{lost}'"):
+            run_experiment(path, out)
+        assert (out / "results.jsonl").read_text() == damaged
+
+
 def test_a_killed_process_loses_and_repeats_nothing(tmp_path):
     path, out = write_study(tmp_path), tmp_path / "out"
     script = (
