@@ -35,7 +35,6 @@ from simulator.sampling.profiles import Profile, find_profile
 from simulator.sampling.scoring import Network, Speedups
 from simulator.sampling.tokenizer import PromptEncoder
 
-_DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 _ALL_SPEEDUPS = Speedups()
 
 
@@ -57,7 +56,8 @@ class HuggingFaceModel(Model):
     @classmethod
     def load(cls, name: str, device: str = "auto", dtype: str = "auto") -> HuggingFaceModel:
         place = _device(device)
-        precision = _dtype(dtype, place)
+        # Half precision is slow on most CPUs. Elsewhere the checkpoint's own is best.
+        precision = "float32" if dtype == "auto" and place.type == "cpu" else dtype
         source = os.path.expanduser(name)
         try:
             options: dict[str, Any] = {"trust_remote_code": False, "local_files_only": _must_load_offline(source)}
@@ -133,15 +133,6 @@ def _device(name: str) -> torch.device:
     if device.type != "cpu" and not is_here:
         raise InputError(f"the device {name} is not available on this machine")
     return device
-
-
-def _dtype(name: str, device: torch.device) -> torch.dtype | str:
-    if name == "auto":
-        # Half precision is slow on most CPUs. Elsewhere the checkpoint's own is best.
-        return torch.float32 if device.type == "cpu" else "auto"
-    if name not in _DTYPES:
-        raise InputError(f"unknown dtype {name}: use auto, {', '.join(_DTYPES)}")
-    return _DTYPES[name]
 
 
 def _must_load_offline(source: str) -> bool:

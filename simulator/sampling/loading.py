@@ -3,7 +3,10 @@
 import os
 
 from simulator.defaults import DEFAULT_MODEL
+from simulator.errors import InputError
 from simulator.sampling.model import Model
+
+_DTYPES = ("auto", "float32", "bfloat16", "float16")
 
 
 def load_model(name: str | os.PathLike[str] = DEFAULT_MODEL, *, device: str = "auto", dtype: str = "auto") -> Model:
@@ -11,6 +14,8 @@ def load_model(name: str | os.PathLike[str] = DEFAULT_MODEL, *, device: str = "a
 
     `device` is "auto" or a torch device. `dtype` is "auto", "float32", "bfloat16" or "float16".
     """
+    if dtype not in _DTYPES:
+        raise InputError(f"unknown dtype {dtype}: use {', '.join(_DTYPES)}")
     if name == "random":
         from simulator.sampling.random_model import RandomModel
 
