@@ -19,9 +19,9 @@ from simulator.sampling.cars import TooManyRejections, run_trials
 from simulator.sampling.chat import Message
 from simulator.sampling.decoding import Chooser, Row, decode, extend
 from simulator.sampling.exact import exact_distribution
+from simulator.sampling.next_tokens import NextTokens, first_row
 from simulator.sampling.recipe import instructions
 from simulator.sampling.smc import run_particles
-from simulator.sampling.steps import Steps, first_row
 from simulator.sampling.tracer import Tracer
 
 
@@ -148,16 +148,16 @@ class Worker:
         grammar, messages = self._setup(condition).grammar, self._messages(jobs[0])
         limits: dict[str, Any] = {"temperature": condition.temperature, "max_tokens": condition.max_tokens}
         with model.predictor() as predict:
-            steps = Steps(predict)
+            next_tokens = NextTokens(predict)
             for job in jobs:
                 started = time.perf_counter()
                 row, parse = first_row(model, messages, None, grammar, seed=job.seed, **limits)
                 result: Result | None
                 if condition.sampler == "smc":
-                    result = run_particles(model, row, steps, condition.particles, parse).sample
+                    result = run_particles(model, row, next_tokens, condition.particles, parse).sample
                 else:
                     try:
-                        (result,) = run_trials(model, row, steps, 1, condition.max_rejections, parse).results
+                        (result,) = run_trials(model, row, next_tokens, 1, condition.max_rejections, parse).results
                     except TooManyRejections:
                         result = None
                 if result:

@@ -20,9 +20,9 @@ from simulator.errors import InputError
 from simulator.sampling.chat import Prompt
 from simulator.sampling.decoding import DEFAULT_BATCH_SIZE, Row, decode
 from simulator.sampling.model import Model, result_of
+from simulator.sampling.next_tokens import NextToken, NextTokens, SamplerArguments, first_row, log_sum, pick
 from simulator.sampling.result import Result
 from simulator.sampling.settings import check_count
-from simulator.sampling.steps import NextToken, SamplerArguments, Steps, first_row, log_sum, pick
 
 DEFAULT_MAX_REJECTIONS = 1000
 
@@ -66,7 +66,7 @@ def cars(
     check_count("max_rejections", max_rejections)
     row, parse = first_row(model, prompt, **arguments)
     with model.predictor() as predict:
-        return run_trials(model, row, Steps(predict), samples, max_rejections, parse)
+        return run_trials(model, row, NextTokens(predict), samples, max_rejections, parse)
 
 
 class _Prefix:
@@ -84,9 +84,9 @@ class _Prefix:
 
 
 def run_trials(
-    model: Model, first: Row, steps: Steps, samples: int, max_rejections: int, parse: Callable[[str], Any]
+    model: Model, first: Row, next_tokens: NextTokens, samples: int, max_rejections: int, parse: Callable[[str], Any]
 ) -> Draws:
-    """As `cars`, from a `first_row`. Runs with other seeds may share the steps."""
+    """As `cars`, from a `first_row`. Runs with other seeds may share `next_tokens`."""
     root = _Prefix()
     results: list[Result] = []
     rejections = in_a_row = 0
@@ -97,7 +97,7 @@ def run_trials(
                 reason = f"no valid output fits in {first.settings.max_tokens} tokens and the model's context"
             raise TooManyRejections(reason, Draws(tuple(results), rejections))
         rows = [first.fork() for _ in range(min(samples - len(results), DEFAULT_BATCH_SIZE))]
-        _run_round(model, rows, steps, root)
+        _run_round(model, rows, next_tokens, root)
         # In the order in which they started: the order in which they finish favours short outputs.
         for row in rows:
             if row.stop_reason == "complete":
@@ -108,7 +108,7 @@ def run_trials(
     return Draws(tuple(results), rejections)
 
 
-def _run_round(model: Model, rows: Sequence[Row], steps: Steps, root: _Prefix) -> None:
+def _run_round(model: Model, rows: Sequence[Row], next_tokens: NextTokens, root: _Prefix) -> None:
     places = dict.fromkeys(rows, root)
     visited: dict[_Prefix, NextToken] = {}
 
@@ -125,7 +125,7 @@ def _run_round(model: Model, rows: Sequence[Row], steps: Steps, root: _Prefix) -
         return int(step.tokens[index])
 
     def choose(live: Sequence[Row]) -> list[int | None]:
-        return [move(row, step) for row, step in zip(live, steps(live), strict=True)]
+        return [move(row, step) for row, step in zip(live, next_tokens(live), strict=True)]
 
     for _ in decode(model, rows, len(rows), choose):
         pass

@@ -22,7 +22,7 @@ from simulator.masks import Grammar
 from simulator.sampling.chat import Prompt
 from simulator.sampling.decoding import Row, extend
 from simulator.sampling.model import Model
-from simulator.sampling.steps import DistributionArguments, Steps, first_row, log_sum
+from simulator.sampling.next_tokens import DistributionArguments, NextTokens, first_row, log_sum
 
 DEFAULT_TOLERANCE = 1e-4
 _MOST_OUTPUTS = 1000
@@ -89,11 +89,11 @@ def exact_distribution(
     usual = [model.encode_text(text.decode(errors="replace")) for text in language(first.grammar)]
     search = _Search(first, usual)
     with model.predictor() as predict:
-        steps, scored = Steps(predict), 0
+        next_tokens, scored = NextTokens(predict), 0
         while wave := search.next_wave(tolerance):
             if (scored := scored + len(wave)) > _MOST_SCORED:
                 raise InputError(f"more than {_MOST_SCORED} token prefixes matter: raise the tolerance")
-            search.expand(model, wave, steps)
+            search.expand(model, wave, next_tokens)
     return search.distribution()
 
 
@@ -143,14 +143,14 @@ class _Search:
         self._open = prefixes[count:]
         return prefixes[:count]
 
-    def expand(self, model: Model, wave: list[_Prefix], steps: Steps) -> None:
+    def expand(self, model: Model, wave: list[_Prefix], next_tokens: NextTokens) -> None:
         rows = [prefix.parent.fork() for prefix in wave]
         for prefix, row in zip(wave, rows, strict=True):
             if prefix.token is not None:
                 extend(model, row, prefix.token)
             if row.stop_reason:
                 raise InputError("the prompt leaves too little of the model's context for these outputs")
-        for prefix, row, step in zip(wave, rows, steps(rows), strict=True):
+        for prefix, row, step in zip(wave, rows, next_tokens(rows), strict=True):
             for token, log in zip(step.tokens.tolist(), step.log_probabilities.tolist(), strict=True):
                 logs = prefix.log_model + log, prefix.log_masked + log - step.log_allowed
                 if log == -math.inf:

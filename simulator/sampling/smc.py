@@ -14,9 +14,9 @@ import numpy as np
 from simulator.sampling.chat import Prompt
 from simulator.sampling.decoding import Row, decode
 from simulator.sampling.model import Model, result_of
+from simulator.sampling.next_tokens import NextToken, NextTokens, SamplerArguments, first_row, log_sum, pick
 from simulator.sampling.result import Result
 from simulator.sampling.settings import check_count
-from simulator.sampling.steps import NextToken, SamplerArguments, Steps, first_row, log_sum, pick
 
 DEFAULT_PARTICLES = 16
 _RESAMPLE_BELOW = 0.5
@@ -51,11 +51,13 @@ def smc(
     check_count("particles", particles)
     row, parse = first_row(model, prompt, **arguments)
     with model.predictor() as predict:
-        return run_particles(model, row, Steps(predict), particles, parse)
+        return run_particles(model, row, NextTokens(predict), particles, parse)
 
 
-def run_particles(model: Model, first: Row, steps: Steps, count: int, parse: Callable[[str], Any]) -> Particles:
-    """As `smc`, from a `first_row`. Runs with other seeds may share the steps."""
+def run_particles(
+    model: Model, first: Row, next_tokens: NextTokens, count: int, parse: Callable[[str], Any]
+) -> Particles:
+    """As `smc`, from a `first_row`. Runs with other seeds may share `next_tokens`."""
     rows, rng = [first.fork() for _ in range(count)], first.rng
     log_weights = dict.fromkeys(rows, 0.0)
 
@@ -72,7 +74,7 @@ def run_particles(model: Model, first: Row, steps: Steps, count: int, parse: Cal
         return [ahead[index] for index in parents]
 
     def choose(live: Sequence[Row]) -> list[int]:
-        ahead = steps(live)
+        ahead = next_tokens(live)
         for row, step in zip(live, ahead, strict=True):
             log_weights[row] += step.log_allowed
         # The weights do not depend on this step's tokens, so resample first, and let copies draw apart.

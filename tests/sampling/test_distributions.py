@@ -6,7 +6,7 @@ from tiny_models import chat
 from toy_model import ToyModel, distance, enumerate_outputs, frequencies
 
 from simulator import InputError, compile_choice, compile_regex
-from simulator.sampling import load_model, steps
+from simulator.sampling import load_model, next_tokens
 from simulator.sampling.cars import TooManyRejections, cars
 from simulator.sampling.exact import exact_distribution
 from simulator.sampling.smc import smc
@@ -155,7 +155,7 @@ def test_a_seed_gives_the_same_draws_whatever_is_cached(toy, monkeypatch):
         return cars(model, "", grammar=grammar, samples=30, seed=4), smc(model, "", grammar=grammar, seed=4)
 
     cached = draws()
-    monkeypatch.setattr(steps, "_CACHE_BYTES", 0)
+    monkeypatch.setattr(next_tokens, "_CACHE_BYTES", 0)
     assert draws() == cached
 
 

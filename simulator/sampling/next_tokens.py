@@ -36,8 +36,8 @@ class NextToken(NamedTuple):
     """Of all of them together."""
 
 
-class Steps:
-    """The steps of the outputs for one prompt, grammar and temperature. It remembers the most recent ones."""
+class NextTokens:
+    """The `NextToken` at each point of the outputs for one prompt, grammar and temperature. Recent ones are kept."""
 
     def __init__(self, predict: Predictor) -> None:
         self._predict = predict
@@ -47,24 +47,24 @@ class Steps:
     def __call__(self, rows: Sequence[Row]) -> list[NextToken]:
         """At most one pass of the model."""
         keys = [tuple(row.tokens) for row in rows]
-        steps = {key: self._known[key] for key in keys if key in self._known}
-        for key in steps:
+        found = {key: self._known[key] for key in keys if key in self._known}
+        for key in found:
             self._known.move_to_end(key)
-        if new := {key: row for key, row in zip(keys, rows, strict=True) if key not in steps}:
+        if new := {key: row for key, row in zip(keys, rows, strict=True) if key not in found}:
             batch = self._predict([row.prompt + row.tokens for row in new.values()])
             for (key, row), logits in zip(new.items(), batch, strict=True):
-                steps[key] = self._known[key] = _step(row, logits)
-                self._bytes += _size(steps[key])
+                found[key] = self._known[key] = _next_token(row, logits)
+                self._bytes += _size(found[key])
             while self._bytes > _CACHE_BYTES:
                 self._bytes -= _size(self._known.popitem(last=False)[1])
-        return [steps[key] for key in keys]
+        return [found[key] for key in keys]
 
 
-def _size(step: NextToken) -> int:
-    return step.tokens.nbytes + step.log_probabilities.nbytes + _ENTRY_BYTES
+def _size(next_token: NextToken) -> int:
+    return next_token.tokens.nbytes + next_token.log_probabilities.nbytes + _ENTRY_BYTES
 
 
-def _step(row: Row, logits: NDArray[np.float32]) -> NextToken:
+def _next_token(row: Row, logits: NDArray[np.float32]) -> NextToken:
     scaled = logits.astype(np.float64) / row.settings.temperature
     tokens = row.matcher.allowed_token_ids()
     log_probabilities = scaled[tokens] - log_sum(scaled)
