@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 from simulator.schema.strings import UNBOUNDED
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
+wide = cast(Callable[[Any], int], np.int64)
+"""For an array's item that is passed to a helper, which would be compiled again for each narrower type."""
 
 # Numba checks a cached function against its own file alone, and would keep old copies of what it calls.
 _KERNEL_FILES = sorted(Path(__file__).parents[1].glob("*/*_kernel.py"))
@@ -47,15 +49,20 @@ def compiled(function: Function, nogil: bool = True, **options: Any) -> Function
         return cast(Function, numba.njit(nogil=nogil, **options)(function))
 
 
-def kernel(function: Function, **options: Any) -> Function:
+def kernel(function: Function, nogil: bool = True) -> Function:
     """Compile a function that allocates nothing, which spares it reference counting."""
     function.__qualname__ += f"_{_VERSION:x}"
-    return compiled(function, _nrt=False, **options)
+    return compiled(function, nogil, _nrt=False, no_cfunc_wrapper=True)
+
+
+def helper(function: Function, **options: Any) -> Function:
+    """A function for kernels to call, and never Python. It is compiled and cached as a part of them."""
+    return cast(Function, numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function))
 
 
 def inlined(function: Function) -> Function:
-    """The same, for what a walk calls at every byte."""
-    return kernel(function, forceinline=True)
+    """A helper that a walk calls at every byte."""
+    return helper(function, forceinline=True)
 
 
 class Direct(Generic[Function]):

@@ -7,7 +7,7 @@ built as they are met. A state's number is its offset in `scratch`; nothing outs
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.automaton.jit import Direct, inlined, kernel
+from simulator.automaton.jit import Direct, helper, inlined, kernel, wide
 
 Ints = NDArray[np.int32]
 
@@ -35,7 +35,7 @@ CLOSED = -2
 UTF8_2, UTF8_3, UTF8_4, BACKSLASH, HEX, PAIR_BACKSLASH, PAIR_U, PAIR_HEX = range(1, 9)
 
 
-@kernel
+@helper
 def _intern(program: Ints, scratch: Ints, size: int) -> int:
     """Find or add the state whose members were just written past the top of the heap."""
     top, classes = scratch[TOP], program[CLASSES]
@@ -69,14 +69,14 @@ def _intern(program: Ints, scratch: Ints, size: int) -> int:
     return int(top)
 
 
-@kernel
+@helper
 def _has_room(program: Ints, scratch: Ints) -> bool:
     if scratch[TOP] + NEXT + program[CLASSES] + program[STATES] > len(scratch):
         scratch[OVERFLOWED] = 1
     return bool(scratch[OVERFLOWED] == 0)
 
 
-@kernel
+@helper
 def enter(program: Ints, scratch: Ints, members: Ints) -> int:
     """Begin a call: claim the scratch space for this program, and return the state with these members."""
     if scratch[OWNER] != program[IDENTITY] or 2 * scratch[TOP] > len(scratch) or scratch[STAMP] > 1 << 30:
@@ -90,7 +90,7 @@ def enter(program: Ints, scratch: Ints, members: Ints) -> int:
     return _intern(program, scratch, len(members))
 
 
-@kernel
+@helper
 def _rank(values: Ints, start: int, stop: int, point: int) -> int:
     """How many of the sorted `values[start:stop]` are at most `point`."""
     low = start
@@ -107,21 +107,21 @@ def _rank(values: Ints, start: int, stop: int, point: int) -> int:
 def class_of(program: Ints, point: int) -> int:
     if point < 128:
         return int(program[ASCII_AT + point])
-    return _rank(program, program[CUTS_AT], program[CUTS_AT] + program[CLASSES], point) - 1
+    return _rank(program, wide(program[CUTS_AT]), program[CUTS_AT] + program[CLASSES], point) - 1
 
 
-@kernel
+@helper
 def _determinise(program: Ints, scratch: Ints, state: int, char_class: int) -> int:
     if not _has_room(program, scratch):
         return DEAD
-    point = program[program[CUTS_AT] + char_class]
+    point = wide(program[program[CUTS_AT] + char_class])
     members, targets = state + NEXT + program[CLASSES], scratch[TOP] + NEXT + program[CLASSES]
     size, settled = 0, False
     for i in range(scratch[state + SIZE]):
         at = program[STATES_AT] + STATE_SIZE * scratch[members + i]
         for edge in range(program[at], program[at + STATE_SIZE], 3):
-            if _rank(program, program[edge], program[edge + 1], point) & 1:
-                target = program[edge + 2]
+            if _rank(program, wide(program[edge]), wide(program[edge + 1]), point) & 1:
+                target = wide(program[edge + 2])
                 settled |= target == program[SETTLED_STATE]
                 place = _rank(scratch, targets, targets + size, target)
                 if place == 0 or scratch[targets + place - 1] != target:
@@ -136,7 +136,7 @@ def _determinise(program: Ints, scratch: Ints, state: int, char_class: int) -> i
     return following
 
 
-@kernel
+@helper
 def _fits_lengths(program: Ints, scratch: Ints, state: int, least: int, most: int) -> bool:
     row = program[ROWS_AT] + min(least, program[ROWS] - 1) * program[STATES]
     members = state + NEXT + program[CLASSES]
@@ -157,7 +157,7 @@ def move(program: Ints, scratch: Ints, state: int, char_class: int, least: int, 
     return following if least <= 0 or _fits_lengths(program, scratch, following, least, most) else DEAD
 
 
-@kernel
+@helper
 def _can_read(program: Ints, scratch: Ints, state: int, first: int, last: int, least: int, most: int) -> bool:
     """Whether some code point from `first` to `last` may come next."""
     if first > min(last, 0x10FFFF):
@@ -168,7 +168,7 @@ def _can_read(program: Ints, scratch: Ints, state: int, first: int, last: int, l
     return False
 
 
-@kernel
+@helper
 def _decode(partial: int, byte: int) -> tuple[int, int]:
     """Add a byte other than plain ASCII to a character. Return what is still partial, and the code point if done."""
     stage, due, value = partial & 15, partial >> 4 & 15, partial >> 8
@@ -203,7 +203,7 @@ def _decode(partial: int, byte: int) -> tuple[int, int]:
     return 0, 0x10000 + ((value >> 16 & 0x3FF) << 10 | value & 0x3FF) if stage == PAIR_HEX else value
 
 
-@kernel
+@helper
 def _can_complete(program: Ints, scratch: Ints, state: int, partial: int, least: int, most: int) -> bool:
     """Whether a partly read character can become one that may come next."""
     stage, due, value = partial & 15, partial >> 4 & 15, partial >> 8
@@ -259,10 +259,10 @@ def scan(
     """
     state, count = enter(program, scratch, members), 0
     while state >= 0:
-        state, partial = step(program, scratch, state, partial, int(data[at]), least - count, most - count)
+        state, partial = step(program, scratch, state, partial, wide(data[at]), least - count, most - count)
         count += partial == 0
         at += 1
-        if at == len(data) or may_end_before(program, scratch, state, partial, least - count, int(data[at])):
+        if at == len(data) or may_end_before(program, scratch, state, partial, least - count, wide(data[at])):
             break
     return state, partial, count, at
 

@@ -7,7 +7,7 @@ resumes from the prefix that an entry shares with the one before, and jumps over
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.automaton.jit import direct_without_gil, kernel
+from simulator.automaton.jit import direct_without_gil, helper, kernel, wide
 from simulator.automaton.scan_kernel import (
     CLOSED,
     DEAD,
@@ -58,7 +58,7 @@ def link(table: Ints, text: Bytes, bounds: Ints) -> None:
             table[i, SKIP] = skip
 
 
-@kernel
+@helper
 def _slice_depth(
     program: Ints, scratch: Ints, start: int, least: int, most: int, ranges: Ints, number: int, frontier: Ints
 ) -> int:
@@ -71,9 +71,10 @@ def _slice_depth(
         there, found, dead = FRONTIER - here, 0, False
         scratch[STAMP] += 1
         for at in range(ranges[chars], ranges[chars + 1], 2):
-            for char_class in range(class_of(program, ranges[at]), class_of(program, ranges[at + 1] - 1) + 1):
+            for char_class in range(class_of(program, wide(ranges[at])), class_of(program, ranges[at + 1] - 1) + 1):
                 for i in range(size):
-                    state = move(program, scratch, frontier[here + i], char_class, least - depth - 1, most - depth - 1)
+                    source = wide(frontier[here + i])
+                    state = move(program, scratch, source, char_class, least - depth - 1, most - depth - 1)
                     if state == DEAD:
                         dead = True
                     elif scratch[state + MARK] != scratch[STAMP]:
@@ -94,7 +95,7 @@ def _slice_depth(
     return LONGEST
 
 
-@kernel
+@helper
 def _walk_entries(
     program: Ints,
     scratch: Ints,
@@ -117,7 +118,7 @@ def _walk_entries(
         state, partial, count = path[depth, _STATE], path[depth, _PARTIAL], path[depth, _COUNT]
         last_end = path[depth, _LAST_END]
         while depth < length and state != DEAD:
-            byte = int(text[start + depth])
+            byte = wide(text[start + depth])
             if depth and may_end_before(program, scratch, state, partial, least - count, byte):
                 last_end = depth
             if state < 0:
@@ -174,7 +175,7 @@ def walk(
     """
     state = enter(program, scratch, members)
     path[0, _STATE], path[0, _PARTIAL], path[0, _COUNT], path[0, _LAST_END] = state, partial, 0, 0
-    inside_count = end_count = 0
+    inside_count = end_count = wide(0)
     for part in range(len(taken)):
         taken[part] = 0
     for part in range(len(bounds) - 1 if state >= 0 else 0):
