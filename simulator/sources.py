@@ -14,6 +14,8 @@ from typing import Any
 from simulator.errors import InputError
 
 _CLASS_NAME = re.compile(r"([\w.]+|.+\.py):([^\W\d]\w*)")
+users_modules: set[str] = set()
+"""Those that were imported for a class."""
 
 
 def read_json(path: str | Path) -> Any:
@@ -89,6 +91,7 @@ def load_source(source: str, folder: Path | None = None) -> Any:
     # The file's own folder first, as for a script, and then the one that its package starts from.
     search = [os.path.join(home, parent), home] if parent else [home]
     sys.path[:0] = search
+    users_modules.add(module_name)
     try:
         module = import_module(module_name) if folder is None else _import_from(Path(search[0]), module_name)
     except Exception as error:

@@ -1,4 +1,3 @@
-import gc
 import os
 import shutil
 import sys
@@ -10,13 +9,6 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Triton reads this when a kernel is defined. The interpreter runs its kernels with no GPU.
 os.environ["TRITON_INTERPRET"] = "1"
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium")
-
-
-@pytest.fixture(autouse=True)
-def _unfreeze():
-    """`simulator why` freezes the heap, since its process is about to end. This one goes on."""
-    yield
-    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """The `simulator` command. Results go to standard output, and everything else to standard error."""
 
+import atexit
 import gc
 import sys
 from importlib import import_module
@@ -9,6 +10,7 @@ import typer
 
 from simulator.cli.output import note, print_result
 from simulator.errors import InputError
+from simulator.sources import users_modules
 
 COMMANDS = [
     "check",
@@ -53,9 +55,16 @@ def build_app() -> typer.Typer:
     return app
 
 
+def _skip_last_collection() -> None:
+    """It takes a tenth of a short command. A user's module may need it, and Triton warns of leaks without it."""
+    if not users_modules and "torch" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
     # Most objects belong to Numba and torch, and never die. By default, going over them takes up to a third of a run.
     gc.set_threshold(20_000)
+    atexit.register(_skip_last_collection)
     try:
         build_app()(prog_name="simulator")
     except (InputError, OSError) as error:

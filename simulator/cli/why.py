@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import gc
 import json
-import os
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -51,9 +49,6 @@ def why(
     from simulator.masks.reasons import Explainer
 
     cursor = Explainer(compile_grammar(part, byte_vocabulary())).after(prefix)
-    # Collecting Numba's objects at exit takes a tenth of the time. A user's module may need its own collected.
-    if constraint.schema is None or os.path.isfile(constraint.schema):
-        gc.freeze()
     if not candidates:
         outlook = cursor.outlook()
         print_result(json.dumps(outlook._asdict(), ensure_ascii=False, indent=2) if as_json else _described(outlook))

@@ -85,7 +85,6 @@ def test_ctrl_c_is_quiet(tmp_path):
 
 @pytest.mark.parametrize("command", [["check"], ["why", "--schema"]])
 def test_a_users_objects_are_collected_at_exit(tmp_path, command):
-    """Libraries such as Triton print a page of warnings if theirs are not."""
     lines = [
         "import os, pydantic",
         "class Flag(pydantic.BaseModel, extra='forbid'): done: bool",
@@ -136,3 +135,4 @@ def test_a_downloaded_model_loads_with_no_network(tmp_path, schema):
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.stdout == "yes\n"
     assert "Retry" not in done.stderr
+    assert "leaked" not in done.stderr  # what Triton says if its objects are not collected at exit
