@@ -160,7 +160,10 @@ def _mask_line(_: Any, row: Any, words: Any, line: Any, fill: Any) -> Any:
         bits = builder.load(_element(builder, arguments[1], ir.IntType(lanes), arguments[2]))
         allowed = builder.bitcast(bits, ir.VectorType(ir.IntType(1), lanes))
         address = _element(builder, arguments[0], fills.type, arguments[2])
-        builder.store(builder.select(allowed, builder.load(address, align=1), fills), address, align=1)
+        masked = builder.select(allowed, builder.load(address, align=1), fills)
+        # Without this barrier, LLVM makes a masked store of the two, and AVX2's is very slow on AMD processors.
+        builder.fence("seq_cst", "singlethread")
+        builder.store(masked, address, align=1)
 
     return numba.void(row, words, numba.intp, row.dtype), generate
 
