@@ -191,7 +191,7 @@ class BetweenMembers(Rule):
         after = rules.places.get(key)
         if after is None:
             after = rules.places[key] = BetweenMembers(*key)
-        return ((rules.member(value), after),)
+        return ((rules.member(value, is_settled), after),)
 
 
 class DeclaredKey(Rule):

@@ -15,8 +15,8 @@ from simulator.automaton.pushdown import RETURN, Moves, Rule
 from simulator.automaton.scan_kernel import QUOTED
 from simulator.automaton.scanner import scanner
 from simulator.automaton.spelling import spelled_amounts, spelled_texts
-from simulator.schema.forms import Form, Node, form_of
-from simulator.schema.normalise import NormalForm, Shape
+from simulator.schema.forms import ANY, Form, Node, form_of
+from simulator.schema.normalise import UNCONSTRAINED, NormalForm, Shape
 from simulator.schema.numerals import can_write
 from simulator.schema.plans import ArrayPlan
 from simulator.schema.regex.charset import CharSet
@@ -81,8 +81,10 @@ class JsonRules:
         for rule in rules:
             rule.clear()
 
-    def member(self, value: Node) -> Rule:
-        """The colon after a key, and the value."""
+    def member(self, value: Node, is_settled: bool) -> Rule:
+        """The colon after a key, and the value. `is_settled` is false if the key's text was left open."""
+        if value is ANY and not is_settled:  # Only the rest of one token is read here, and never an output.
+            return _shared_member(ANY, self.style)
         rule = self._members.get(id(value.form))
         if rule is None:
             form = form_of(value)
@@ -147,6 +149,6 @@ class JsonRules:
 
 
 @lru_cache(maxsize=256)
-def _shared_member(leaf: Node, style: Style) -> Rule:
-    """The rules of a scalar remember no output, so schemas that share its node can share them too."""
-    return ValueStart(JsonRules(NormalForm(leaf, {}), style), ":", form_of(leaf))
+def _shared_member(value: Node, style: Style) -> Rule:
+    """Rules that remember no output, as those of a scalar, serve all schemas that share the node."""
+    return ValueStart(JsonRules(NormalForm(value, UNCONSTRAINED), style), ":", form_of(value))

@@ -17,7 +17,7 @@ from simulator.schema.source import Context, Reading, Source
 Shape = ArrayShape | ObjectShape
 Plan = ArrayPlan | ObjectPlan
 
-_UNCONSTRAINED: dict[Shape, Plan] = {
+UNCONSTRAINED: dict[Shape, Plan] = {
     ANY_ARRAY: ArrayPlan(ANY_ARRAY, Algebra()),
     ANY_OBJECT: ObjectPlan(ANY_OBJECT, Algebra()),
 }
@@ -31,7 +31,7 @@ class NormalForm(NamedTuple):
 
 def _explore(root: Node, algebra: Algebra) -> tuple[dict[Shape, Plan], dict[Shape, list[Node]]]:
     """Work out every reachable node. Return the shapes' plans, and for each the nodes that may have no other member."""
-    plans = _UNCONSTRAINED.copy()
+    plans = UNCONSTRAINED.copy()
     owners: dict[Shape, list[Node]] = {}
     pending = [root]
     for node in pending:
@@ -52,7 +52,7 @@ def _explore(root: Node, algebra: Algebra) -> tuple[dict[Shape, Plan], dict[Shap
 
 def _settle(plans: dict[Shape, Plan], owners: dict[Shape, list[Node]], algebra: Algebra) -> dict[Shape, Plan]:
     """Find the least set of nodes with a finite member, and return the plans that are possible with it."""
-    possible = _UNCONSTRAINED.copy()
+    possible = UNCONSTRAINED.copy()
     waiting: dict[Node, list[Shape]] = {}
     watched = set()
     pending = list(plans)[: len(possible) - 1 : -1]  # backwards, so that members mostly come before their containers
