@@ -57,7 +57,7 @@ class Masks(dict[Position, Bits]):
 
     def _gather(self, pending: Tasks) -> Gathered:
         """The tokens of each trie that its threads allow. The tasks that this leads to are added to `pending`."""
-        follow = self._pushdown.follow
+        pushdown = self._pushdown
         parts: Parts = ()
         own = b""
         doubtful: tuple[int, ...] = ()
@@ -72,8 +72,8 @@ class Masks(dict[Position, Bits]):
                 if split := trie.splits.get(lexeme):
                     inside, exits = split
                 elif type(lexeme) is Literals:
-                    ids, exits = self._vocabulary.cache.split_literals(trie, lexeme)
-                    inside, own = (), own + ids
+                    listed, exits = self._vocabulary.cache.split_literals(trie, lexeme)
+                    inside, own = (), own + listed
                     if lexeme is UNSETTLED:
                         doubtful += trie.tokens()
                 elif type(lexeme) is Capture:
@@ -86,7 +86,7 @@ class Masks(dict[Position, Bits]):
                     inside, exits = self._vocabulary.cache.split(trie, lexeme)
                 parts += inside
                 for label, leftovers in exits:
-                    pending.append((leftovers, follow(rule, label, stack)))
+                    pending.append((leftovers, pushdown.follow(rule, label, stack)))
         return tuple(dict.fromkeys(parts)) if seen else parts, own, doubtful
 
     def _after_capture(

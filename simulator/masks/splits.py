@@ -44,7 +44,7 @@ class SplitCache:
         self.root.splits[END.lexeme] = (self.rows.of_ids(np.array(sorted(stop_ids), np.int32).tobytes()), ())
 
     def warm_up(self) -> None:
-        """Load the kernels and divide by what nearly every schema has, so that the first output does not stall."""
+        """Load the kernels and divide by what nearly every schema has."""
         self.split(self.root, digits((ANY_INTEGER,), AFTER_NUMBER))
         self.split(self.root, text := scanner(ANY_STRING, QUOTED))
         self.split_literals(self.root, Literals((b'"',)))
@@ -114,7 +114,7 @@ class SplitCache:
         self.rows.size += ENTRY_COST + len(ids)
         return ids, ends
 
-    def split_literals(self, trie: Trie, lexeme: Literals) -> tuple[Ids, Exits]:
+    def split_literals(self, trie: Trie, lexeme: Literals) -> tuple[Ids | bytearray, Exits]:
         """Divide a trie by fixed texts. They are a schema's own, so only the leftovers are kept."""
         exits: Exits = () if lexeme.label is None else ((lexeme.label, trie),)
         if len(lexeme.options) == len(exits):  # Nothing is left to read, which spares a large trie its tree.

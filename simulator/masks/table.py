@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from simulator.automaton.scan_kernel import RAW, Ints
 from simulator.automaton.scanner import Scanner
 from simulator.masks import slices, tree_kernel
 from simulator.masks import walk_kernel as kernel
-from simulator.masks.bit_kernel import Ids, set_bits
+from simulator.masks.bit_kernel import ID_SIZE, Ids, set_bits
 from simulator.masks.walk_kernel import LENGTH, SHARED, START, TOKEN, Bytes
 
 _RANGES = slices.slice_ranges()
@@ -94,42 +95,41 @@ class Walker(threading.local):
     """Each thread's buffers for the kernels' results, which are good until its next call."""
 
     def __init__(self, token_count: int, longest: int) -> None:
-        self.inside = np.zeros(token_count, np.int32)
-        self.ends = np.zeros((4096, 3), np.int32)
         self.taken = np.zeros(len(slices.SLICES), np.uint8)
         self.buffers = (np.zeros(2 * kernel.FRONTIER, np.int32), np.zeros((longest + 1, kernel.PATH_COLUMNS), np.int64))
+        self._make_room(token_count, 4096)
 
-    def _room_for(self, table: Table) -> Ints:
+    def _make_room(self, token_count: int, end_count: int) -> None:
         """Leftovers hold a token once for each place where a lexeme ends in it, so they can outnumber the tokens."""
-        if len(table.entries) > len(self.inside):
-            self.inside = np.zeros(2 * len(table.entries), np.int32)
-        return self.inside
+        ids, ends = bytearray(ID_SIZE * token_count), np.zeros((end_count, 3), np.int32)
+        self.results = np.frombuffer(ids, np.int32), ends, ids, ends.data
+        """Two arrays for a kernel to fill, and the same two in forms that are faster to slice."""
 
     def walk(self, table: Table, point: Scanner) -> tuple[bytes, Ids, Ints]:
         """Return the length up to which each slice stays inside the lexeme, the other tokens that do, and its ends."""
         usable, bounds, program = 0, table.bounds, point.program
         if table.slice_rows is not _NO_SLICES:
             usable, bounds = slices.slices_without(program.follow), bounds if program.mode == RAW else bounds[:-1]
-        taken, inside, ends = self.taken, self._room_for(table), self.ends
-        arguments = table.entries, table.text, bounds, usable, _RANGES, *self.buffers, taken, inside, ends
+        inside, ends, _, _ = self.results
+        if len(table.entries) > len(inside):
+            self._make_room(2 * len(table.entries), len(ends))
+            return self.walk(table, point)
+        arguments = table.entries, table.text, bounds, usable, _RANGES, *self.buffers, self.taken, inside, ends
         (inside_count, end_count), _ = point.call(kernel.walk.run, *arguments)
         if end_count > len(ends):
-            self.ends = np.zeros((2 * end_count, 3), np.int32)
+            self._make_room(len(inside), 2 * end_count)
             return self.walk(table, point)
-        return taken.tobytes(), inside[:inside_count].tobytes(), ends[:end_count]
+        return self.taken.tobytes(), inside[:inside_count].tobytes(), ends[:end_count]
 
-    def follow_options(self, table: Table, lexeme: Literals) -> tuple[Ids, Sequence[list[int]]]:
+    def follow_options(self, table: Table, lexeme: Literals) -> tuple[bytearray, Sequence[Any]]:
         """Return the tokens that stay inside an option, and (option, node, _) for each that some tokens run past."""
         nodes, ranked = table.tree
-        inside = self.inside if len(ranked) <= len(self.inside) else self._room_for(table)
-        options = PAST_ALL.join(lexeme.options)
-        inside_count, end_count = tree_kernel.follow_options.run(
-            nodes, ranked, options, lexeme.depth, inside, self.ends
-        )
-        ids = inside[:inside_count].tobytes() if inside_count else b""
-        if not end_count:
-            return ids, ()
-        if end_count > len(self.ends):
-            self.ends = np.zeros((2 * end_count, 3), np.int32)
+        inside, ends, ids, end_rows = self.results
+        options = lexeme.options
+        if len(ranked) > len(inside) or len(options) > len(ends):
+            self._make_room(max(len(ranked), len(inside)), max(len(options), len(ends)))
             return self.follow_options(table, lexeme)
-        return ids, self.ends[:end_count].tolist()
+        inside_count, end_count = tree_kernel.follow_options.run(
+            nodes, ranked, PAST_ALL.join(options), lexeme.depth, inside, ends
+        )
+        return ids[: ID_SIZE * inside_count], end_rows[:end_count].tolist() if end_count else ()

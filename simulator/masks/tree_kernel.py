@@ -66,7 +66,7 @@ def follow_options(tree: Ints, ranked: Ints, options: bytes, depth: int, inside:
     """Divide tokens by what sorted options have after `depth` bytes. `PAST_ALL` separates the options.
 
     Return how many tokens stay inside an option, listed in `inside`, and how many options some tokens run past,
-    listed in `ends` as (option, node) as far as there is room.
+    listed in `ends` as (option, node).
     """
     inside_count, end_count = _list(ranked, 0, tree[0, PAST], inside, 0), 0
     start, before, reach, option = depth, -1, 0, 0
@@ -87,8 +87,7 @@ def follow_options(tree: Ints, ranked: Ints, options: bytes, depth: int, inside:
                 if reach > shared:
                     inside_count = _list(ranked, tree[node, FIRST], tree[node, PAST], inside, inside_count)
             if node > 0 and tree[node, HEIGHT]:
-                if end_count < len(ends):
-                    ends[end_count, 0], ends[end_count, 1] = option, node
+                ends[end_count, 0], ends[end_count, 1] = option, node
                 end_count += 1
         start, before, option = stop + 1 + depth, start, option + 1
     return inside_count, end_count
