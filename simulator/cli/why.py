@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 CONTEXT_SETTINGS = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 """So that -3 and -h are candidates."""
+_OBJECTS_PER_COLLECTION = 500_000
+"""More than a usual run makes. Nearly all of them live until it ends."""
 
 
 @with_groups
@@ -39,12 +42,12 @@ def why(
 
     Needs no model. Exits with 1 if any candidate is masked.
     """
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     _refuse_mistyped_options(candidates or [], context)
     part = constraint.load(whitespace=whitespace, dialect=dialect, key_order=key_order)
     if constraint.schema is None and (whitespace, key_order, dialect) != ("spaced", "schema", "full"):
         raise InputError("--whitespace, --key-order and --dialect go with --schema")
 
-    from simulator.explain.terminal import print_verdicts
     from simulator.masks import byte_vocabulary, compile_grammar
     from simulator.masks.reasons import Explainer
 
@@ -60,6 +63,8 @@ def why(
         rows = [{"candidate": text} | {name: getattr(verdict, name) for name in fields} for text, verdict in verdicts]
         print_result(json.dumps(rows, ensure_ascii=False, indent=2))
     else:
+        from simulator.explain.terminal import print_verdicts
+
         print_verdicts(verdicts)
     if not all(verdict.allowed for _, verdict in verdicts):
         raise typer.Exit(1)

@@ -42,6 +42,7 @@ class Vocabulary:
         size: the width of the model's logits, if that is more than the number of tokens.
         markers: the names of control tokens. One is allowed only where a grammar has a `Tag` with its name.
         cache_bytes: roughly how much memory the shared masks may take before they are dropped and made anew.
+        warm_up: load the kernels and make the commonest masks now, so that the first output does not stall.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class Vocabulary:
         size: int | None = None,
         markers: Mapping[int, str] | None = None,
         cache_bytes: int = 128 * 2**20,
+        warm_up: bool = True,
     ) -> None:
         self.size = len(tokens) if size is None else size
         self.words = (self.size + 31) // 32
@@ -78,7 +80,9 @@ class Vocabulary:
         self._longest = max(map(len, symbols.values()))
         self._walker = Walker(len(symbols), self._longest)
         self.cache_bytes = cache_bytes
-        self.new_cache().warm_up()
+        self.new_cache()
+        if warm_up:
+            self.cache.warm_up()
 
     @classmethod
     def from_tokenizer(cls, tokenizer: Any, *, stop_ids: Iterable[int] = (), size: int | None = None) -> Vocabulary:
@@ -112,4 +116,4 @@ class Vocabulary:
 @cache
 def byte_vocabulary() -> Vocabulary:
     """A token for each byte, for compiling a schema with no model."""
-    return Vocabulary([*(bytes([byte]) for byte in range(256)), None], [256])
+    return Vocabulary([*(bytes([byte]) for byte in range(256)), None], [256], warm_up=False)
