@@ -6,10 +6,10 @@ import random
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from mask_checks import assert_valid, awkward_vocabulary, mask_of, random_walk, validator_of
+from mask_checks import assert_valid, awkward_vocabulary, mask_of, random_walk, reference_mask, validator_of
 from random_schemas import random_schema, random_value
 
-from simulator import SchemaError, compile_schema
+from simulator import SchemaError, Vocabulary, compile_schema
 
 WHITESPACE = ["spaced", "compact", "any"]
 
@@ -86,3 +86,31 @@ def test_precomputing_changes_no_mask():
         if grammar := compiled(random_schema(rng), whitespace=rng.choice(WHITESPACE)):
             assert 0 < grammar.precompute(max_states=60) <= 60
             random_walk(grammar, rng, steps=10, compare=True)
+
+
+def test_tokens_may_run_past_thousands_of_options_at_once():
+    words = [f"{number:04}" for number in range(5000)]
+    tokens = [*(bytes([byte]) for byte in range(256)), *(f'"{word}"{end}'.encode() for word in words for end in "]}")]
+    vocabulary = Vocabulary([*tokens, None], [len(tokens)])
+    matcher = compile_schema({"type": "array", "items": {"enum": words}}, vocabulary).matcher()
+    assert matcher.advance(ord("["))
+    allowed = mask_of(matcher, vocabulary)
+    assert allowed == [ord('"'), ord("]"), *range(256, len(tokens), 2)]
+
+
+@pytest.mark.parametrize("warm_up", [True, False])
+def test_tokens_that_nest_past_an_undeclared_key_leave_nothing_behind_for_the_next_schema(warm_up):
+    nested = [b'k":{"a":1,"a"', b'k":{"a":1,"b"', b'k":{"a":[{}]}}', b'k":{"a":1},"k"', b'k":[1]}]', b'k":1}}']
+    tokens = [*(bytes([byte]) for byte in range(256)), *nested]
+    vocabulary = Vocabulary([*tokens, None], [len(tokens)], warm_up=warm_up)
+    for schema, prefix, expected in [
+        ({"type": "object"}, b'{"', [1, 2]),
+        ({"type": "array"}, b'[{"', [1, 2, 4]),
+        ({"properties": {"p": {"type": "integer"}}}, b'{"x', [1, 2, 3]),
+        ({"type": "object"}, b'{"o":{"', [1, 2, 5]),
+    ]:
+        matcher = compile_schema(schema, vocabulary, whitespace="compact").matcher()
+        assert all(map(matcher.advance, prefix))
+        allowed = mask_of(matcher, vocabulary)
+        assert allowed == reference_mask(matcher, vocabulary)
+        assert [token - 256 for token in allowed if token >= 256] == expected
