@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -65,6 +66,9 @@ def main() -> None:
     # Most objects belong to Numba and torch, and never die. By default, going over them takes up to a third of a run.
     gc.set_threshold(20_000)
     atexit.register(_skip_last_collection)
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the caller, as with `2>&-`
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     try:
         build_app()(prog_name="simulator")
     except (InputError, OSError) as error:

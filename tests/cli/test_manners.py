@@ -60,6 +60,16 @@ def test_a_closed_pipe_loses_no_file(schema, closed_pipe, tmp_path):
     assert (tmp_path / "trace.html").stat().st_size
 
 
+@posix
+def test_a_closed_stream_drops_what_is_meant_for_it(schema, tmp_path):
+    explain = [*COMMAND, "explain", "--model", "random", "--schema", schema, "Ada"]
+    done = subprocess.run(explain, stderr=subprocess.PIPE, preexec_fn=partial(os.close, 1))
+    assert (done.returncode, b"Traceback" in done.stderr) == (0, False)
+    check = [*COMMAND, "check", tmp_path / "missing.json"]
+    done = subprocess.run(check, stdout=subprocess.PIPE, preexec_fn=partial(os.close, 2))
+    assert (done.returncode, done.stdout) == (2, b"")
+
+
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_a_full_disk_gets_one_line(schema):
     with open("/dev/full", "w") as full:
