@@ -13,6 +13,7 @@ import torch
 import transformers
 import xgrammar
 from stamp_requests import SCHEMA, stamp_requests
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from xgrammar.contrib.hf import LogitsProcessor as XGrammarProcessor
 
 from simulator.masks import compile_schema
@@ -40,10 +41,18 @@ LADDER = [
 
 
 def load(options):
-    module = transformers.AutoModelForCausalLM.from_pretrained(options.model, dtype=options.dtype)
+    if options.random_weights:
+        torch.manual_seed(0)
+        with torch.device(options.device):
+            config = transformers.AutoConfig.from_pretrained(options.model)
+            module = transformers.AutoModelForCausalLM.from_config(config, dtype=options.dtype).eval()
+    else:
+        module = transformers.AutoModelForCausalLM.from_pretrained(options.model, dtype=options.dtype)
     return module.to(options.device), transformers.AutoTokenizer.from_pretrained(options.model, padding_side="left")
 
 
+# We avoid cuDNN's attention, which is slow at each new length, so the peer is spared it too.
+@sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 def run_transformers(module, tokenizer, make_processor, chats, batch):
     texts = []
     for start in range(0, len(chats), batch):
@@ -95,6 +104,7 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--batch", type=int, nargs="+", default=[1, 8])
     parser.add_argument("--no-shares", action="store_true", help="time only the default settings")
+    parser.add_argument("--random-weights", action="store_true", help="read only the model's shape and tokenizer")
     parser.add_argument("--check", action="store_true", help="time nothing; compare greedy outputs with generate()'s")
     options = parser.parse_args()
     transformers.logging.disable_progress_bar()
@@ -119,11 +129,12 @@ def main():
     compiled = compiler.compile_json_schema(SCHEMA, any_whitespace=False)
     print(f"{options.model}, {options.dtype}, {options.device}, {torch.get_num_threads()} threads")
     print(", ".join(f"{name} {version(name)}" for name in ("torch", "transformers", "xgrammar")))
-    print("\n| batch | engine | requests/s | speed-up | fields right |\n| --- | --- | --- | --- | --- |")
+    print("\n| batch | engine | requests/s | speed-up | fields right | tokens |\n" + "| --- " * 6 + "|")
 
     def report(batch, name, texts, rate, baseline):
         fields = f"{sum(map(right_fields, texts, expected))} of {sum(map(len, expected))}"
-        print(f"| {batch} | {name} | {rate:.3f} | {rate / baseline:.2f}x | {fields} |", flush=True)
+        tokens = sum(len(model.encode_text(text)) for text in texts)
+        print(f"| {batch} | {name} | {rate:.3f} | {rate / baseline:.2f}x | {fields} | {tokens:,} |", flush=True)
 
     for batch in options.batch:
         texts, baseline = timed(

@@ -7,7 +7,8 @@ import pytest
 # Tiny models gain nothing from threads, and lose much to them on a busy machine.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Triton reads this when a kernel is defined. The interpreter runs its kernels with no GPU.
-os.environ["TRITON_INTERPRET"] = "1"
+if os.environ.setdefault("TEST_DEVICE", "cpu") == "cpu":
+    os.environ["TRITON_INTERPRET"] = "1"
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium")
 
 

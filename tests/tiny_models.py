@@ -1,6 +1,7 @@
 """Tokenizers and randomly initialised models that take milliseconds to make."""
 
 import json
+import os
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
@@ -9,6 +10,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 from simulator.sampling.huggingface import HuggingFaceModel
 from simulator.sampling.scoring import Speedups
 
+DEVICE = torch.device(os.environ["TEST_DEVICE"])
 SPECIAL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
 END_OF_TEXT, START, END = range(3)
 CHAT_TEMPLATE = (
@@ -88,7 +90,8 @@ def tiny_module(tokenizer, architecture="llama", **overrides):
         "pad_token_id": END,
     }
     torch.manual_seed(0)
-    return AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **settings | overrides)).eval()
+    config = AutoConfig.for_model(architecture, **settings | overrides)
+    return AutoModelForCausalLM.from_config(config).to(DEVICE).eval()
 
 
 def tiny_model(tokenizer=None, speedups=None, **overrides):

@@ -3,7 +3,8 @@
 import inspect
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -64,6 +65,18 @@ class Network:
     def scorer(self) -> Scorer:
         return TreeScorer(self) if self.uses_tree else PlainScorer(self)
 
+    @contextmanager
+    def passing(self) -> Iterator[None]:
+        """For a pass of the model. cuDNN's attention is off: it makes a slow plan for each new length."""
+        with self.lock:
+            had_cudnn = torch.backends.cuda.cudnn_sdp_enabled()
+            torch.backends.cuda.enable_cudnn_sdp(False)
+            try:
+                yield
+            finally:
+                if had_cudnn:
+                    torch.backends.cuda.enable_cudnn_sdp(True)
+
     def take_tree(self, tokens: Sequence[int]) -> KVTree:
         """The idle cache with the longest prefix of the tokens, unless that would throw away more than it saves."""
         best = max(tuple(self._idle), key=lambda tree: len(tree.path(tokens)), default=None)
@@ -121,7 +134,7 @@ class TreeScorer:
     @torch.inference_mode()
     def logits(self, queries: Sequence[Query], needed: NDArray[np.int64] | None = None) -> torch.Tensor:
         network, head = self._network, self._network.head
-        with network.lock:
+        with network.passing():
             if self._tree is None:
                 self._tree = network.take_tree(queries[0].tokens)
             hidden = self._tree.hidden_states(queries)
@@ -158,7 +171,7 @@ class PlainScorer:
     @torch.inference_mode()
     def logits(self, queries: Sequence[Query], needed: NDArray[np.int64] | None = None) -> torch.Tensor:
         earlier, self._caches = self._caches, []
-        with self._network.lock:
+        with self._network.passing():
             rows = [self._last(query.tokens[:length], earlier) for query in queries for length in query.lengths]
         return torch.stack(rows)
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from tiny_models import DEVICE
 from transformers import MinPLogitsWarper, TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
 from simulator.sampling import Settings
@@ -28,12 +29,12 @@ def test_the_distribution_is_that_of_transformers(seed):
     ):
         expected = warp(None, expected)
 
-    tokens = draw(logits.repeat(DRAWS, 1), settings, [(index + 0.5) / DRAWS for index in range(DRAWS)])
+    tokens = draw(logits.repeat(DRAWS, 1).to(DEVICE), settings, [(index + 0.5) / DRAWS for index in range(DRAWS)])
     assert np.bincount(tokens, minlength=40) / DRAWS == pytest.approx(expected.softmax(1)[0].numpy(), abs=1.5 / DRAWS)
 
 
 @pytest.mark.parametrize("temperature", [1e-300, 1, 1e300])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
 def test_extreme_draws_never_land_on_a_masked_token(temperature, dtype):
-    logits = torch.tensor([[-torch.inf, 1, -torch.inf, 60000, -60000, -torch.inf]] * 2, dtype=dtype)
+    logits = torch.tensor([[-torch.inf, 1, -torch.inf, 60000, -60000, -torch.inf]] * 2, dtype=dtype, device=DEVICE)
     assert set(draw(logits, Settings(temperature=temperature), [0.0, 1 - 2**-53])) <= {1, 3, 4}

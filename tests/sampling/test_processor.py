@@ -3,7 +3,7 @@ import json
 import jsonschema_rs
 import pytest
 import torch
-from tiny_models import END, END_OF_TEXT, SCHEMA, chat, tiny_module
+from tiny_models import DEVICE, END, END_OF_TEXT, SCHEMA, chat, tiny_module
 
 from simulator.errors import InputError
 from simulator.masks import compile_schema
@@ -25,7 +25,7 @@ def generate(tiny):
     def run(processor, prompts, **options):
         inputs = tiny.tokenizer.apply_chat_template(
             prompts, add_generation_prompt=True, padding=True, return_tensors="pt"
-        )
+        ).to(DEVICE)
         torch.manual_seed(0)
         output = module.generate(**inputs, logits_processor=[processor], **{"max_new_tokens": 99} | options)
         return tiny.tokenizer.batch_decode(output[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True)

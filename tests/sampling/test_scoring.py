@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 import torch
-from tiny_models import SCHEMA, byte_level_tokenizer, chat, tiny_model, tiny_module
+from tiny_models import DEVICE, SCHEMA, byte_level_tokenizer, chat, tiny_model, tiny_module
 
 from simulator.sampling import kv_tree
 from simulator.sampling.kv_tree import Query
@@ -47,9 +47,19 @@ def test_logits_equal_a_plain_pass_as_sequences_grow_fork_and_roll_back(
             ]
             actual = scorer.logits([Query(sequence, [len(sequence)]) for sequence in sequences])
             with torch.no_grad():
-                expected = torch.stack([plain(torch.tensor([sequence])).logits[0, -1] for sequence in sequences])
+                expected = torch.stack([plain(torch.tensor([ids], device=DEVICE)).logits[0, -1] for ids in sequences])
             torch.testing.assert_close(actual, expected, atol=1e-3, rtol=1e-3)
         scorer.close()
+
+
+@pytest.mark.parametrize("architecture", ["llama", "granite"])
+@pytest.mark.parametrize("setting", [False, True])
+def test_passes_avoid_cudnn_attention_and_restore_the_setting(tiny, architecture, setting):
+    network, seen = Network(tiny_module(tiny.tokenizer, architecture, logits_scaling=4.0), Speedups()), []
+    network.module.get_decoder().register_forward_hook(lambda *_: seen.append(torch.backends.cuda.cudnn_sdp_enabled()))
+    torch.backends.cuda.enable_cudnn_sdp(setting)
+    network.scorer().logits([Query([5, 6], [2])])
+    assert (seen, torch.backends.cuda.cudnn_sdp_enabled()) == ([False], setting)
 
 
 def test_sparse_logits_equal_dense_ones(tiny):

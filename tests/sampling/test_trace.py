@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from tiny_models import SCHEMA, byte_level_tokenizer, chat, tiny_module
+from tiny_models import DEVICE, SCHEMA, byte_level_tokenizer, chat, tiny_module
 
 from simulator.errors import InputError
 from simulator.masks import compile_regex, compile_schema
@@ -29,7 +29,8 @@ def test_tracing_is_off_by_default_and_changes_no_token(tiny, traced):
 def test_steps_agree_with_a_plain_forward_pass(tiny, traced):
     prompt = tiny.encode_chat(PROMPT)
     with torch.no_grad():
-        logits = tiny_module(byte_level_tokenizer())(torch.tensor([[*prompt, *traced.token_ids]])).logits[0]
+        ids = torch.tensor([[*prompt, *traced.token_ids]], device=DEVICE)
+        logits = tiny_module(byte_level_tokenizer())(ids).logits[0].cpu()
     matcher = compile_schema(SCHEMA, tiny.vocabulary).matcher()
     for step, before in zip(traced.trace.steps, logits[len(prompt) - 1 : -1].softmax(-1).numpy(), strict=True):
         allowed = matcher.allowed_token_ids()
