@@ -26,6 +26,7 @@ from simulator.sampling.apply import apply_masks
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
 BATCHES = [1, 8, 64, 256]
 PEERS = {"XGrammar": xgrammar.apply_token_bitmask_inplace, "llguidance": llguidance.torch.apply_token_bitmask_inplace}
+NO_UPLOAD = "XGrammar, no upload"
 
 
 def real_masks(tokenizer, vocabulary):
@@ -59,18 +60,16 @@ def microseconds(kernel, logits, inputs):
 
 def measure(steps, size, dtype, batch, device):
     rng = random.Random(0)
-    batches = [rng.choices(steps, k=batch) for _ in range(max(2, 128 // batch))]
+    batches = [rng.choices(steps, k=batch) for _ in range(max(2, (128 if device == "cpu" else 4096) // batch))]
     masks = [[mask for mask, _ in chosen] for chosen in batches]
     matrices = [torch.from_numpy(np.stack([row for _, row in chosen])) for chosen in batches]
+    kernels = {"ours": (apply_masks, masks)} | {name: (peer, matrices) for name, peer in PEERS.items()}
     if device != "cpu":
-        matrices = [matrix.pin_memory() for matrix in matrices]
-
-    # The peers fill their masks on the host, so on a GPU each step has to upload them.
-    kernels = {"ours": (apply_masks, masks)}
-    for name, peer in PEERS.items():
-        kernels[name] = (lambda logits, bits, peer=peer: peer(logits, bits.to(device, non_blocking=True)), matrices)
-        if device == "cpu":
-            kernels[name] = (peer, matrices)
+        # The peers fill their masks on the host, so each step has to upload them.
+        pinned = [matrix.pin_memory() for matrix in matrices]
+        for name, peer in PEERS.items():
+            kernels[name] = (lambda logits, bits, peer=peer: peer(logits, bits.to(device, non_blocking=True)), pinned)
+        kernels[NO_UPLOAD] = (PEERS["XGrammar"], [matrix.to(device) for matrix in matrices])
 
     original = torch.randn(batch, size, dtype=dtype)
     expected = original.clone()
@@ -100,7 +99,11 @@ def main():
     vocabulary = Vocabulary.from_tokenizer(tokenizer)
     print(f"{vocabulary.size} tokens, {options.device}, {options.threads} thread(s), microseconds a call")
     print(", ".join(f"{name} {version(name)}" for name in ("torch", "xgrammar", "llguidance")))
-    print("\n| masks | dtype | batch | ours | XGrammar | llguidance | plain fill | lead |\n" + "| --- " * 8 + "|")
+    columns = ["masks", "dtype", "batch", "ours", *PEERS, "plain fill", "lead"]
+    if options.device == "cuda":
+        print(torch.cuda.get_device_name(), f"with Triton {version('triton')}")
+        columns.insert(-2, NO_UPLOAD)
+    print(f"\n| {' | '.join(columns)} |\n" + "| --- " * len(columns) + "|")
     for kind, steps in real_masks(tokenizer, vocabulary).items():
         for dtype in DTYPES:
             for batch in BATCHES:

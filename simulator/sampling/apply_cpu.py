@@ -17,7 +17,6 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from simulator.automaton.jit import compiled
-from simulator.errors import InputError
 from simulator.masks import Mask
 
 _LINE_BYTES = 64
@@ -28,7 +27,7 @@ _PREFETCH_BYTES = 24 << 20
 _STREAM_BYTES = 48 << 20
 """A batch of this size cannot stay in the cache, so fills go straight to memory."""
 _NO_EXTRA = array("q")
-_MINUS_INFINITY = {
+MINUS_INFINITY = {
     floats: torch.tensor(-torch.inf, dtype=floats).view(integers).numpy()[()]
     for floats, integers in (
         (torch.float64, torch.int64),
@@ -43,9 +42,7 @@ _kernel = partial(compiled, _nrt=False)
 
 def apply_on_cpu(logits: torch.Tensor, masks: Sequence[Mask]) -> None:
     """The logits of a row must be adjacent in memory. Rows are passed by address, which is cheaper than as arrays."""
-    fill = _MINUS_INFINITY.get(logits.dtype)
-    if fill is None:
-        raise InputError(f"logits must be float16, bfloat16, float32 or float64, not {logits.dtype}")
+    fill = MINUS_INFINITY[logits.dtype]
     address, stride = logits.data_ptr(), logits.stride(0) * fill.itemsize
     width, batch_bytes = logits.shape[1], logits.nbytes
     for words, extra in masks:

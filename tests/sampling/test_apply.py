@@ -3,9 +3,11 @@ from collections import namedtuple
 import numpy as np
 import pytest
 import torch
+from tiny_models import DEVICE
 
 from simulator.errors import InputError
-from simulator.sampling.apply import MaskTable, apply_masks
+from simulator.sampling.apply import apply_masks
+from simulator.sampling.apply_device import MaskTable
 
 Mask = namedtuple("Mask", "row extra")
 WORDS = 131
@@ -33,7 +35,7 @@ def reference(logits, masks):
 def table(path, **options):
     if path == "triton":
         pytest.importorskip("triton")
-    return MaskTable(torch.device("cpu"), WORDS, triton=path == "triton", **options)
+    return MaskTable(DEVICE, WORDS, triton=path == "triton", **options)
 
 
 @pytest.mark.parametrize("path", ["cpu", "torch", "triton"])
@@ -42,6 +44,7 @@ def table(path, **options):
 def test_each_path_equals_the_reference(path, dtype, width):
     masks = random_masks(width)
     whole = torch.randn(len(masks), 2, width, generator=torch.Generator().manual_seed(0)).to(dtype)
+    whole = whole if path == "cpu" else whole.to(DEVICE)
     before = whole.clone()
     (apply_masks if path == "cpu" else table(path).apply)(whole[:, 0], masks)
     assert torch.equal(whole[:, 0], reference(before[:, 0], masks))
@@ -71,7 +74,7 @@ def test_runs_of_allowed_and_forbidden_tokens_in_and_out_of_the_cache(dtype, wid
 
 def test_logits_may_be_transposed():
     masks = random_masks(0)
-    logits = torch.randn(WORDS * 32, len(masks)).T
+    logits = torch.randn(WORDS * 32, len(masks), device=DEVICE).T
     expected = reference(logits, masks)
     apply_masks(logits, masks)
     assert torch.equal(logits, expected)
@@ -81,15 +84,44 @@ def test_a_row_is_uploaded_once(monkeypatch):
     masks, device, uploaded, stack = random_masks(0), table("torch"), [], np.stack
     monkeypatch.setattr(np, "stack", lambda rows: uploaded.extend(rows) or stack(rows))
     for _ in range(3):
-        device.apply(torch.zeros(len(masks), 64), masks)
+        device.apply(torch.zeros(len(masks), 64, device=DEVICE), masks)
     assert len(uploaded) == 5
 
 
-def test_a_small_table_gives_the_same_answers():
-    device = table("torch", rows=3)
+@pytest.mark.parametrize("path", ["torch", "triton"])
+def test_one_table_serves_any_shape_and_address(path):
+    device, masks = table(path), random_masks(0)
+    for rows, width, offset in [(1, 1, 0), (10, 4096, 0), (2, 4099, 1), (3, 16, 3)]:
+        logits = torch.randn(rows, offset + width, device=DEVICE)[:, offset:]
+        expected = reference(logits, masks[-rows:])
+        device.apply(logits, masks[-rows:])
+        assert torch.equal(logits, expected)
+
+
+@pytest.mark.skipif(DEVICE.type != "cuda", reason="needs TEST_DEVICE=cuda")
+def test_a_stream_never_reads_a_row_that_another_has_yet_to_upload():
+    masks, (busy, idle) = random_masks(1), (torch.cuda.Stream(), torch.cuda.Stream())
+    first, second = torch.randn(2, len(masks), WORDS * 32, device=DEVICE)
+    expected = reference(second, masks)
+    for stream in (busy, idle):
+        with stream:
+            apply_masks(torch.zeros(1, 64, device=DEVICE), random_masks(0)[:1])
+    torch.cuda.synchronize()
+    with busy:
+        torch.cuda._sleep(10**9)
+        apply_masks(first, masks)
+    with idle:
+        apply_masks(second, masks)
+    torch.cuda.synchronize()
+    assert torch.equal(second, expected)
+
+
+@pytest.mark.parametrize("path", ["torch", "triton"])
+def test_a_small_table_gives_the_same_answers(path):
+    device = table(path, rows=3)
     for seed in range(4):
         masks = random_masks(seed)[::2] + random_masks(seed)
-        logits = torch.zeros(len(masks), WORDS * 32)
+        logits = torch.zeros(len(masks), WORDS * 32, device=DEVICE)
         expected = reference(logits, masks)
         device.apply(logits, masks)
         assert torch.equal(logits, expected)
@@ -99,4 +131,4 @@ def test_bad_logits_are_refused():
     with pytest.raises(InputError, match="shape"):
         apply_masks(torch.zeros(3, 64), random_masks(0))
     with pytest.raises(InputError, match="int64"):
-        apply_masks(torch.zeros(10, 64, dtype=torch.int64), random_masks(0))
+        apply_masks(torch.zeros(10, 64, dtype=torch.int64, device=DEVICE), random_masks(0))
