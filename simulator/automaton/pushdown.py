@@ -90,7 +90,11 @@ class Pushdown:
 
     def follow(self, rule: Rule, label: Any, stack: Stack) -> Position:
         """The threads that begin where the rule's lexeme ends."""
-        moves = rule[label]
+        if type(rule) is Rule:  # a scalar
+            return stack.returns
+        moves = rule.get(label)
+        if moves is None:  # as `rule[label]` does, but `__missing__` is a slow call
+            moves = rule[label] = rule.moves(label)
         if moves is RETURN:
             return stack.returns
         threads: Position = ()

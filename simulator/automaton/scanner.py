@@ -20,6 +20,8 @@ from simulator.schema.strings import UNBOUNDED, Strings, overshoots
 T = TypeVar("T")
 _SCRATCH_WORDS = 1 << 16
 _REMEMBERED_SCANS = 1 << 17
+_PLAIN = bytes(sorted(set(range(0x20, 0x7F)) - set(b'"\\'), reverse=True))
+"""Bytes that are a character each, inside a JSON string. Lower-case letters come early, where a search is shortest."""
 _identities = itertools.count()
 
 
@@ -38,7 +40,7 @@ def _total_states(language: Language) -> set[int]:
 class Program:
     """A language, flattened into one array for the kernels."""
 
-    __slots__ = ("array", "classes", "farthest", "follow", "language", "mode")
+    __slots__ = ("array", "classes", "farthest", "follow", "language", "mode", "settled")
 
     def __init__(self, language: Language, least: int, mode: int, follow: bytes, unhinted: int) -> None:
         self.language = language
@@ -76,6 +78,8 @@ class Program:
         for byte in follow:
             words[kernel.FOLLOW_AT + byte] = 1
         self.array = np.array(words, np.int32)
+        self.settled = self.array[kernel.SETTLED_STATE].tobytes()
+        """The state that no text leads away from, as a scanner's key."""
         self.classes = len(cuts)
         self.farthest = max(rows[0])
         """The most characters that any state needs to accept."""
@@ -112,7 +116,18 @@ _scratch, _ledger = _Scratch(), _Ledger()
 class Scanner(Lexeme):
     """A set of the program's states, a partly read character, and how many characters must and may still come."""
 
-    __slots__ = ("_arrived", "_key", "_members", "_results", "is_final", "least", "most", "partial", "program")
+    __slots__ = (
+        "_arrived",
+        "_key",
+        "_members",
+        "_results",
+        "_takes_anything",
+        "is_final",
+        "least",
+        "most",
+        "partial",
+        "program",
+    )
 
     def __init__(self, program: Program, key: bytes, partial: int, least: int, most: int) -> None:
         self.program, self.partial, self.least, self.most = program, partial, least, most
@@ -121,6 +136,8 @@ class Scanner(Lexeme):
         self._results: dict[bytes, Consumed] = {}
         self._arrived: Consumed = (self, ())
         self.label, self.is_final = None, False
+        is_free = program.mode != kernel.RAW and not partial and not least and most == UNBOUNDED
+        self._takes_anything = is_free and key == program.settled
         if program.mode == kernel.RAW and not partial and not least:
             language, states = program.language, self.states
             if (label := language.label_of(states)) != REJECT:
@@ -146,6 +163,8 @@ class Scanner(Lexeme):
             _scratch.resize(2 * len(array))
 
     def consume(self, data: bytes) -> Consumed:
+        if self._takes_anything and not data.lstrip(_PLAIN):  # Most of a text's tokens are new, and not worth keeping.
+            return self._arrived
         result = self._results.get(data)
         if result is None:
             _ledger.enter(self._results)

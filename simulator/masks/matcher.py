@@ -36,7 +36,8 @@ class Matcher:
         """Overwrite a 1-D int32 array with the allowed tokens: token t is bit `t % 32` of word `t // 32`."""
         if row is not self._row:
             self._check(row)
-        base, ids, own = self._states.masks[self._position]
+        masks = self._states.masks
+        base, ids, own = masks.known.get(self._position) or masks.make(self._position)
         write.run(self._view, base, ids, own)
 
     def _check(self, row: Ints) -> None:
@@ -48,10 +49,11 @@ class Matcher:
 
     def advance(self, token_id: int) -> bool:
         """Consume a token if the mask allows it. Otherwise change nothing and return False."""
-        following = self._states[self._position, token_id]
+        states, position = self._states, self._position
+        following = states.transitions.get((position, token_id)) or states.step(position, token_id)
         if not following:
             return False
-        self._past.append(self._position)
+        self._past.append(position)
         self._position = following
         return True
 

@@ -41,7 +41,7 @@ def _successors(states: States, position: Position) -> Iterator[Position]:
     """By every token where there are few, and otherwise by single bytes and by declared keys."""
     tokens = Matcher(states, position).allowed_token_ids()
     if len(tokens) <= _FEW_TOKENS:
-        return (states[position, token] for token in tokens.tolist())
+        return (states.step(position, token) for token in tokens.tolist())
     return (states.pushdown.feed(position, text) for text in _texts_worth_trying(states, position))
 
 
@@ -58,5 +58,5 @@ def precompute(states: States, max_states: int) -> int:
                 seen.add(identity)
                 queue.append(following)
             else:
-                states.masks[following]  # made by being asked for
+                states.masks.of(following)
     return len(queue)

@@ -115,7 +115,20 @@ class SplitCache:
         return ids, ends
 
     def split_literals(self, trie: Trie, lexeme: Literals) -> tuple[Ids | bytearray, Exits]:
-        """Divide a trie by fixed texts. They are a schema's own, so only the leftovers are kept."""
+        """Divide a trie by fixed texts. Single ones, like the end of a key, are kept; a choice seldom comes again."""
+        options = lexeme.options
+        if len(options) != 1 or lexeme.label is not None:
+            return self._walk_literals(trie, lexeme)
+        rest = options[0][lexeme.depth :]
+        known = trie.rests.get(rest)
+        if known is None:
+            ids, exits = self._walk_literals(trie, lexeme)
+            known = trie.rests[rest] = bytes(ids), exits[0][1] if exits else None
+            self.rows.size += ENTRY_COST + len(rest)
+        inside, leftovers = known
+        return inside, () if leftovers is None else ((options[0], leftovers),)
+
+    def _walk_literals(self, trie: Trie, lexeme: Literals) -> tuple[Ids | bytearray, Exits]:
         exits: Exits = () if lexeme.label is None else ((lexeme.label, trie),)
         if len(lexeme.options) == len(exits):  # Nothing is left to read, which spares a large trie its tree.
             return b"", exits

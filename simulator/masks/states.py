@@ -17,8 +17,8 @@ STOPPED = start_of(Junction(RETURN))
 """The position after a stop token: complete, and with nothing to read."""
 
 
-class States(dict[tuple[Position, int], Position]):
-    """Maps a position and a token to the next position, which is empty if the token is refused.
+class States:
+    """What one grammar has learnt about its positions.
 
     When this or the vocabulary's cache is full, it starts afresh. Positions from before stay valid, since a position
     needs nothing but itself. A race only repeats work.
@@ -37,6 +37,7 @@ class States(dict[tuple[Position, int], Position]):
         "part",
         "pushdown",
         "start",
+        "transitions",
         "vocabulary",
     )
 
@@ -59,20 +60,21 @@ class States(dict[tuple[Position, int], Position]):
         self.start = start_of(self._root)
         self.pushdown = Pushdown()
         self.masks = Masks(vocabulary, self.pushdown)
+        self.transitions: dict[tuple[Position, int], Position] = {}
         self._entries, self._until_check = 0, _ENTRIES_PER_CHECK
         self._views: dict[Position, Mask] = {}
         self._complete: dict[Position, bool] = {}
         self._forced: dict[Position, bytes] = {}
 
-    def __missing__(self, key: tuple[Position, int]) -> Position:
-        position, token = key
+    def step(self, position: Position, token: int) -> Position:
+        """Work out the next position, which is empty if the token is refused, and add it to `transitions`."""
         token = index(token)
         data = self._symbols[token] if 0 <= token < self._size else b""
         if not data:
             return STOPPED if token in self.vocabulary.stop_ids and self.is_complete(position) else ()
         following = self.pushdown.feed_token(position, data)
         if following:
-            self[position, token] = following
+            self.transitions[position, token] = following
             self._until_check -= len(following)
             if self._until_check < 0:
                 self._check_size()
@@ -82,14 +84,13 @@ class States(dict[tuple[Position, int], Position]):
         self._entries += _ENTRIES_PER_CHECK - self._until_check
         self._until_check = _ENTRIES_PER_CHECK
         if self._entries > MAX_ENTRIES or self.vocabulary.is_full():
-            self.clear()
             self._root.forget()
             self._begin()
 
     def view(self, position: Position) -> Mask:
         view = self._views.get(position)
         if view is None:
-            view = self._views[position] = self.vocabulary.cache.rows.as_mask(self.masks[position])
+            view = self._views[position] = self.vocabulary.cache.rows.as_mask(self.masks.of(position))
         return view
 
     def is_complete(self, position: Position) -> bool:

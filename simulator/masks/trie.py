@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from simulator.automaton.capture import unescape
+from simulator.automaton.pushdown import END
 from simulator.automaton.scan_kernel import Ints
 from simulator.masks.bit_kernel import Ids
 from simulator.masks.rows import Parts
@@ -23,14 +24,16 @@ Split = tuple[Parts, Exits]
 class Trie:
     """A table, with all that has been worked out about it."""
 
-    __slots__ = ("below", "closings", "origin", "root", "splits", "table")
+    __slots__ = ("below", "closings", "origin", "rests", "root", "splits", "table")
 
     def __init__(self, table: Table, origin: tuple[Table, Ints] | None = None) -> None:
         self.table = table
         self.origin = origin
         """The table that these are the leftovers of, and the (index, offset) at which each begins there."""
         self.root: Branch | None = None
-        self.splits: dict[object, Split] = {}
+        self.splits: dict[object, Split] = {END.lexeme: ((), ())}
+        self.rests: dict[bytes, tuple[Ids, Trie | None]] = {}
+        """For what is left of one fixed text: the tokens that stay inside it, and the leftovers past it."""
         self.below: dict[int, Trie] = {}
         """The leftovers past nodes of the table's tree."""
         self.closings: Closings | None = None
@@ -80,7 +83,9 @@ class Closings:
         taken: tuple[str, ...] = ("",) if self._has_bare_quote and supply.is_taken(text) else ()
         if not self._endings.isdisjoint(supply.endings):
             for ending in sorted(self._endings & supply.endings):
-                taken += tuple([more for more in self._by_ending[ending] if supply.is_taken(text + more)])
+                for more in self._by_ending[ending]:
+                    if supply.is_taken(text + more):
+                        taken += (more,)
         return taken
 
     def places(self, texts: tuple[str, ...], others: bool) -> tuple[Table, Ints]:

@@ -114,3 +114,44 @@ def test_tokens_that_nest_past_an_undeclared_key_leave_nothing_behind_for_the_ne
         allowed = mask_of(matcher, vocabulary)
         assert allowed == reference_mask(matcher, vocabulary)
         assert [token - 256 for token in allowed if token >= 256] == expected
+
+
+@pytest.mark.parametrize(
+    ("schema", "prefix"),
+    [
+        ({"type": "string"}, b'"'),
+        ({"type": "string"}, b'"\\'),
+        ({"type": "string"}, b'"\xc3'),
+        ({"type": "string", "minLength": 3}, b'"a'),
+        ({"type": "string", "maxLength": 2}, b'"a'),
+        ({"type": "string", "pattern": "ab"}, b'"a'),
+        ({"type": "string", "pattern": "ab"}, b'"ab'),
+        ({"type": "string", "not": {"pattern": "b"}}, b'"a'),
+        ({"type": "string", "pattern": "^[a-z]*$"}, b'"a'),
+    ],
+)
+def test_a_whole_token_moves_a_string_as_the_mask_and_its_single_bytes_do(schema, prefix):
+    vocabulary = awkward_vocabulary()
+    start = compile_schema(schema, vocabulary).matcher()
+    assert all(map(start.advance, prefix))
+    allowed = mask_of(start, vocabulary)
+    for token, data in enumerate(vocabulary.tokens):
+        if data:
+            whole, bytewise = start.fork(), start.fork()
+            assert whole.advance(token) == all(map(bytewise.advance, data)) == (token in allowed), data
+            if token in allowed:
+                assert mask_of(whole, vocabulary) == mask_of(bytewise, vocabulary), data
+
+
+def test_keys_that_end_alike_keep_their_own_values():
+    tokens = [*(bytes([byte]) for byte in range(256)), b'id":1', b'id":"', b'id":1}', b'id":1,']
+    vocabulary = Vocabulary([*tokens, None], [len(tokens)])
+    for properties, prefix, expected in [
+        ({"a_id": {"type": "integer"}}, b'{"a_', [0, 2]),
+        ({"user_id": {"type": "string"}}, b'{"user_', [1]),
+        ({"b_id": {"type": "integer"}, "c": {}}, b'{"b_', [0, 3]),
+    ]:
+        schema = {"properties": properties, "required": list(properties), "additionalProperties": False}
+        matcher = compile_schema(schema, vocabulary, whitespace="compact").matcher()
+        assert all(map(matcher.advance, prefix))
+        assert mask_of(matcher, vocabulary) == [ord("i"), *(256 + place for place in expected)]
