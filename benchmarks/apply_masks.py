@@ -20,14 +20,13 @@ import xgrammar
 from stamp_requests import SCHEMA, stamp_requests
 from transformers import AutoTokenizer
 
-from simulator.masks import Mask, Vocabulary, compile_schema
+from simulator.masks import Vocabulary, compile_schema
 from simulator.sampling.apply import apply_masks
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
 BATCHES = [1, 8, 64, 256]
 PEERS = {"XGrammar": xgrammar.apply_token_bitmask_inplace, "llguidance": llguidance.torch.apply_token_bitmask_inplace}
 NO_UPLOAD = "XGrammar, no upload"
-ONE_NEW = "ours, one new"
 
 
 def real_masks(tokenizer, vocabulary):
@@ -43,11 +42,6 @@ def real_masks(tokenizer, vocabulary):
             steps["inside a string" if is_dense else "elsewhere"].append((matcher.mask, row))
             assert matcher.advance(token)
     return steps
-
-
-def apply_with_one_new(logits, masks):
-    """A device knows masks and bit rows by their identity, so it has to upload this twin of the first."""
-    apply_masks(logits, [Mask(masks[0].row[:], masks[0].extra), *masks[1:]])
 
 
 def microseconds(kernel, logits, inputs):
@@ -76,7 +70,6 @@ def measure(steps, size, dtype, batch, device):
         for name, peer in PEERS.items():
             kernels[name] = (lambda logits, bits, peer=peer: peer(logits, bits.to(device, non_blocking=True)), pinned)
         kernels[NO_UPLOAD] = (PEERS["XGrammar"], [matrix.to(device) for matrix in matrices])
-        kernels[ONE_NEW] = (apply_with_one_new, masks)
 
     original = torch.randn(batch, size, dtype=dtype)
     expected = original.clone()
@@ -109,7 +102,7 @@ def main():
     columns = ["masks", "dtype", "batch", "ours", *PEERS, "plain fill", "lead"]
     if options.device == "cuda":
         print(torch.cuda.get_device_name(), f"with Triton {version('triton')}")
-        columns[-2:-2] = NO_UPLOAD, ONE_NEW
+        columns.insert(-2, NO_UPLOAD)
     print(f"\n| {' | '.join(columns)} |\n" + "| --- " * len(columns) + "|")
     for kind, steps in real_masks(tokenizer, vocabulary).items():
         for dtype in DTYPES:

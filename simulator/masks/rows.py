@@ -17,7 +17,7 @@ _SHORT_LIST = 512 * ID_SIZE
 """Setting so many bits in zeros costs about as much as fetching a row."""
 _USES_FOR_A_ROW = 4
 """Fresh memory for a row costs as much as setting its bits some dozens of times, and most unions are met only once."""
-MOST_EXTRA = 10
+_MOST_EXTRA = 10 * ID_SIZE
 """Past this many, the tokens of a grammar's own texts get a row in a `Mask`."""
 
 Bits = tuple[Ints, Ids, Ids]
@@ -58,7 +58,6 @@ class Rows:
         self._ids: dict[Ids, Ids] = {}
         self._sliced: dict[bytes, Row] = {}
         self._extended: dict[tuple[int, Ids], tuple[Ints, Row]] = {}
-        self._masks: dict[tuple[int, Ids], Mask] = {}
 
     def _new_row(self, array: Ints) -> Row:
         self.size += ENTRY_COST + array.nbytes
@@ -75,14 +74,10 @@ class Rows:
 
     def as_mask(self, bits: Bits) -> Mask:
         base, ids, own = bits
-        if len(own) > MOST_EXTRA * ID_SIZE:
+        if len(own) > _MOST_EXTRA:
             ids, own = ids + own, b""
         row = self.extended(base, ids).array if ids or base is NO_ROW else base
-        mask = self._masks.get((id(row), own))
-        if mask is None:
-            mask = self._masks[id(row), own] = Mask(row, tuple(np.frombuffer(own, np.int32).tolist()))
-            self.size += ENTRY_COST
-        return mask
+        return Mask(row, tuple(np.frombuffer(own, np.int32).tolist()))
 
     def of_ids(self, ids: Ids, row: Row | None = None) -> Parts:
         """Some tokens, with those of a row."""

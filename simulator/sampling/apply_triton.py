@@ -1,71 +1,46 @@
-"""The CUDA kernel for masks. The numbers of a batch's entries travel as its arguments, which saves a step an upload."""
+"""The CUDA kernel for masks: it looks each row's mask up in a table on the device, and never reads a logit."""
 
-from struct import Struct, pack
 from typing import Any
 
 import torch
 import triton
 import triton.language as tl
 
-_BLOCK = 8192
-_ROWS = 64
-"""In one launch. Each 64-bit argument holds the numbers of four."""
-_PACKED = Struct(f"{_ROWS // 4}q")
-_ANY_NUMBERS = (2**62 + 1,) * (_ROWS // 4)
-"""Triton specialises a kernel on integers that are small, 1 or a multiple of 16. These are none of those."""
+_BLOCK = 4096
 
 
 class TritonKernel:
-    """For one stream. It launches compiled kernels itself: Triton's dispatch outlasts the masking of a small batch."""
+    """For one device. It launches compiled kernels itself: Triton's dispatch outlasts the masking of a small batch."""
 
-    def __init__(self, bits: torch.Tensor, entries: torch.Tensor, stream: int | None) -> None:
-        self._tables = bits, bits.shape[1], entries, entries.shape[1]
-        self._stream = stream
-        self._device = torch.cuda.device_of(bits)
-        self._compiled: dict[object, Any] = {}
+    def __init__(self) -> None:
+        self._compiled: dict[torch.dtype, Any] = {}
 
-    def apply(self, logits: torch.Tensor, numbers: list[int]) -> None:
-        rows, width, stride = len(numbers), logits.shape[1], logits.stride(0)
-        layout = logits.dtype, logits.data_ptr() % 16, stride, width
-        arguments = logits, stride, width, *self._tables, _BLOCK
-        packed = pack(f"{rows}H{-rows % _ROWS * 2}x", *numbers)
-        with self._device:
-            kernel = self._compiled.get(layout)
-            if kernel is None:
-                kernel = self._compiled[layout] = _compile(arguments)
-            for first in range(0, rows, _ROWS):
-                grid = -(-width // _BLOCK), min(rows - first, _ROWS), 1
-                kernel[grid](*arguments, first, _PACKED.unpack_from(packed, first * 2), stream=self._stream)
+    def apply(self, logits: torch.Tensor, table: torch.Tensor, index: torch.Tensor) -> None:
+        rows, width = logits.shape
+        grid = -(-width // _BLOCK), rows, 1
+        arguments = logits, table, index, logits.stride(0), width, table.shape[1], _BLOCK
+        with torch.cuda.device_of(logits):
+            if compiled := self._compiled.get(logits.dtype):
+                compiled[grid](*arguments)
+            else:  # There is no arithmetic to fuse, but Triton warns if the choice is left open.
+                self._compiled[logits.dtype] = _mask_block[grid](*arguments, enable_fp_fusion=False)
 
 
-def _compile(arguments: tuple[object, ...]) -> Any:
-    # There is no arithmetic to fuse, but Triton warns if the choice is left open. Its interpreter compiles nothing.
-    return _mask_block.warmup(*arguments, 0, _ANY_NUMBERS, grid=(1,), enable_fp_fusion=False) or _mask_block
-
-
-@triton.jit(do_not_specialize=["first_row"])  # type: ignore[untyped-decorator]
-def _mask_block(logits, stride, width, table, words, entries, entry_size, BLOCK: tl.constexpr, first_row, numbers):  # type: ignore[no-untyped-def]
+# Nothing is specialised, so that one compiled kernel is right for every shape and address.
+@triton.jit(do_not_specialize=range(6), do_not_specialize_on_alignment=range(6))  # type: ignore[untyped-decorator]
+def _mask_block(logits, table, index, row_stride: tl.int64, width, words, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]
     row = tl.program_id(1)
-    packed = tl.zeros((), tl.int64)
-    for index in tl.static_range(len(numbers)):
-        packed = tl.where(row // 4 == index, numbers[index], packed)
-    entry = entries + (packed >> (row % 4 * 16) & 0xFFFF) * entry_size
+    word_ids = tl.program_id(0) * (BLOCK // 32) + tl.arange(0, BLOCK // 32)
+    bits = tl.load(table + tl.load(index + row) * words + word_ids, mask=word_ids < words, other=0)
 
-    # A group is the eight tokens of one byte of the mask. Where the logits are aligned, it moves as one vector.
-    groups = tl.program_id(0) * (BLOCK // 8) + tl.arange(0, BLOCK // 8)
-    allowed = tl.load(table + tl.load(entry) * words + groups // 4, mask=groups // 4 < words, other=0)
-    allowed = allowed >> (groups % 4 * 8) & 255
-    entry += 1
-    extra = tl.load(entry)
-    while extra >= 0:
-        allowed |= tl.where(groups == extra // 8, 1 << (extra % 8), 0)
-        entry += 1
-        extra = tl.load(entry)
+    bounds = index + tl.num_programs(1) + row
+    place, stop = tl.load(bounds), tl.load(bounds + 1)
+    while place < stop:
+        extra = tl.load(index + place)
+        bits |= tl.where(word_ids == (extra >> 5), 1 << (extra & 31), 0)
+        place += 1
 
-    allowed, places = allowed[:, None], tl.arange(0, 8)[None, :]
-    tokens = groups[:, None] * 8 + places
-    addresses = logits + (first_row + row).to(tl.int64) * stride + tokens
-    changes = (allowed != 255) & (tokens < width)
-    before = tl.load(addresses, mask=changes & (allowed != 0))
-    minus_infinity = tl.full((1, 1), float("-inf"), tl.float32).to(logits.dtype.element_ty)
-    tl.store(addresses, tl.where((allowed >> places & 1) != 0, before, minus_infinity), mask=changes)
+    forbidden = (((bits[:, None] >> tl.arange(0, 32)[None, :]) & 1) == 0).reshape(BLOCK)
+    tokens = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    minus_infinity = tl.full((BLOCK,), float("-inf"), tl.float32).to(logits.dtype.element_ty)
+    tl.store(logits + row.to(tl.int64) * row_stride + tokens, minus_infinity, mask=forbidden & (tokens < width))

@@ -6,8 +6,6 @@ import torch
 from tiny_models import DEVICE
 
 from simulator.errors import InputError
-from simulator.masks import byte_vocabulary, compile_choice
-from simulator.masks.rows import MOST_EXTRA
 from simulator.sampling.apply import apply_masks
 from simulator.sampling.apply_device import MaskTable
 
@@ -127,34 +125,6 @@ def test_a_small_table_gives_the_same_answers(path):
         expected = reference(logits, masks)
         device.apply(logits, masks)
         assert torch.equal(logits, expected)
-
-
-@pytest.mark.parametrize("path", ["torch", "triton"])
-def test_more_masks_than_entries_on_one_row(path):
-    device, row = table(path, rows=2), random_masks(0)[0].row
-    for token in range(0, 80, 2):
-        masks = [Mask(row, (token,)), Mask(row, tuple(range(token + 1, token + 1 + MOST_EXTRA)))]
-        logits = torch.zeros(2, 100, device=DEVICE)
-        expected = reference(logits, masks)
-        device.apply(logits, masks)
-        assert torch.equal(logits, expected)
-
-
-@pytest.mark.parametrize("path", ["torch", "triton"])
-def test_a_batch_that_takes_several_launches(path):
-    row = random_masks(0)[0].row
-    masks = [Mask(row, (token,)) for token in range(263)]
-    device, logits = table(path), torch.zeros(len(masks), 272, device=DEVICE)
-    device.apply(torch.zeros_like(logits[:3]), masks[:-4:-1])
-    device.apply(logits, masks)
-    assert torch.equal(logits.isfinite().cpu(), torch.eye(*logits.shape, dtype=torch.bool))
-
-
-def test_equal_masks_of_two_grammars_are_one_object():
-    first, second = (compile_choice(["ab", word], byte_vocabulary()).matcher() for word in ("cd", "ce"))
-    assert first.mask is second.mask
-    assert first.advance(ord("c")) and second.advance(ord("c"))
-    assert first.mask is not second.mask
 
 
 def test_bad_logits_are_refused():
