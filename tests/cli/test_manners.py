@@ -140,6 +140,7 @@ def test_a_downloaded_model_loads_with_no_network(tmp_path, schema):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HUB_CACHE": str(tmp_path)}
+        hub["HF_HUB_ETAG_TIMEOUT"] = "1500000000"  # As set for a mirror that is slow to answer.
         environment = os.environ | hub | {"no_proxy": "127.0.0.1", "HF_HUB_OFFLINE": "0", "HF_TOKEN": ""}
         command = [*COMMAND, "run", "--model", "someone/tiny", "--choice", "yes", "Ada"]
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
